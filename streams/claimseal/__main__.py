@@ -1,0 +1,3 @@
+from claimseal.cli import main
+
+main()

@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_STDIN = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
+    """A click option that is also read from CLAIMSEAL_<FLAG>."""
+    variable = "CLAIMSEAL_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, **{"envvar": variable, "show_default": True, **settings})
+
+
+json_option = option("--json", "as_json", is_flag=True, help="Print JSON Lines for a script, not tables.")
+policy_option = option("--policy", type=FILE, help="A TOML policy to apply to every run in the files.")

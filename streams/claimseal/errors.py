@@ -1,0 +1,5 @@
+"""The one exception that users are meant to see."""
+
+
+class ClaimsealError(Exception):
+    """A mistake or an outage that the user can mend. The message names the cause and the fix."""

@@ -1,0 +1,1 @@
+"""Drivers of the pure core: in-process, and on Kafka."""
