@@ -1,0 +1,153 @@
+"""A blocking view of one pipeline on a real broker, and the workers that serve it."""
+
+import asyncio
+import contextlib
+import json
+import subprocess
+import sys
+import time
+import uuid
+
+from claimseal.runners.kafka import topics
+from claimseal.runners.kafka.client import connect
+from claimseal.runners.kafka.connection import Connection
+from claimseal.runners.kafka.topics import Topic
+
+PATIENCE_SECONDS = 120
+
+
+def encoded(records):
+    return [record if isinstance(record, bytes) else json.dumps(record).encode() for record in records]
+
+
+def eventually(condition, what="the condition"):
+    give_up = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"timed out waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+class Pipeline:
+    """One set of topics. Records may be dicts or bytes; topics may be named by plain strings."""
+
+    def __init__(self, connection, partitions):
+        self.connection = connection
+        self.partitions = partitions
+        self.flags = ["--bootstrap", connection.bootstrap, "--prefix", connection.prefix]
+
+    def call(self, action):
+        """Run `await action(client)`."""
+
+        async def run():
+            async with asyncio.timeout(PATIENCE_SECONDS), connect(self.connection) as client:
+                return await action(client)
+
+        return asyncio.run(run())
+
+    def send(self, *records):
+        return self.call(lambda client: client.send(encoded(records)))
+
+    def submit(self, *records):
+        """Send, and return each record's first receipt."""
+        return self.call(lambda client: client.submit(encoded(records), PATIENCE_SECONDS))
+
+    def messages(self, topic):
+        """Everything committed so far."""
+
+        async def read(client):
+            return [message async for message in client.read(Topic(topic))]
+
+        return self.call(read)
+
+    def read(self, topic):
+        """Everything committed so far, as JSON."""
+        return [json.loads(message.value) for message in self.messages(topic)]
+
+    def wait(self, topic, count=1, where=lambda record: True):
+        """The first `count` JSON records of the topic that satisfy `where`, as soon as they are there."""
+        found = []
+
+        async def follow(client):
+            async with contextlib.aclosing(client.read(Topic(topic), follow=True)) as messages:
+                async for message in messages:
+                    if where(record := json.loads(message.value)):
+                        found.append(record)
+                    if len(found) == count:
+                        return
+
+        with contextlib.suppress(TimeoutError):
+            self.call(follow)
+        assert len(found) == count, f"{topic} has {len(found)} of the {count} records awaited"
+        return found
+
+    def cli(self, *arguments, **options):
+        """Run `claimseal ARGUMENTS` against this pipeline."""
+        command = [sys.executable, "-m", "claimseal", *map(str, arguments), *self.flags]
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options)
+
+
+@contextlib.contextmanager
+def fresh_pipeline(bootstrap, partitions=4):
+    """Topics under a new prefix, deleted afterwards."""
+    connection = Connection(bootstrap, prefix=f"test-{uuid.uuid4().hex[:8]}.")
+    asyncio.run(topics.apply(connection, partitions))
+
+    async def delete():
+        async with connection.admin() as admin:
+            await admin.delete_topics([connection.topic(topic) for topic in Topic])
+
+    try:
+        yield Pipeline(connection, partitions)
+    finally:
+        asyncio.run(delete())
+
+
+class Worker:
+    """A `claimseal worker` process. `log` is what it has written so far."""
+
+    def __init__(self, pipeline, folder, flags, env):
+        self.data_dir = folder
+        self._log = folder.with_name(f"worker-{uuid.uuid4().hex[:8]}.log")
+        command = [sys.executable, "-m", "claimseal", "worker", "--data-dir", str(folder), *pipeline.flags, *flags]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for(self, text):
+        eventually(lambda: text in self.log or self.process.poll() is not None, f"{text!r} in the worker's log")
+        assert text in self.log
+
+    def stop(self):
+        """SIGTERM; returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Workers:
+    """Call it to start a worker. As a context manager, it kills them all and prints their logs."""
+
+    def __init__(self, pipeline, folder):
+        self._pipeline = pipeline
+        self._folder = folder
+        self.started = []
+
+    def __call__(self, *flags, data_dir=None, env=None):
+        folder = data_dir or self._folder / f"worker-{len(self.started)}"
+        self.started.append(Worker(self._pipeline, folder, list(map(str, flags)), env))
+        return self.started[-1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.started:
+            worker.kill()
+            print(f"--- worker {worker.process.pid}\n{worker.log}")
