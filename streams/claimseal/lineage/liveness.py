@@ -1,0 +1,129 @@
+"""Which evidence is live.
+
+A source is live if it is not revoked and has a path, through live sources, to a root: a source that derives from
+nothing, or a cycle with no way out and no revoked member. The source `claim:CANDIDATE/CLAIM` derives from that claim's
+evidence, so it is never a root by itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from claimseal.lineage.graphs import components, descendants
+from claimseal.lineage.sources import CLAIM_PREFIX, normalise
+from claimseal.records.control import Target
+from claimseal.records.fleet import Envelope, Evidence
+
+
+class Liveness:
+    """`removed` names the candidates that revocation took out of the set.
+
+    `refuted` names, as (candidateId, evidenceId), the items that failed an evidence check.
+    """
+
+    def __init__(
+        self,
+        envelopes: Sequence[Envelope],
+        revoked: Collection[Target] = (),
+        removed: Collection[str] = (),
+        refuted: Collection[tuple[str, str]] = (),
+    ) -> None:
+        self.envelopes = envelopes
+        self._refuted = refuted
+        self._claims = {target.id for target in revoked if target.kind == "claim"}
+        sources = [(normalise(target.id), target.digest) for target in revoked if target.kind == "source"]
+        self._contents = {(source, digest) for source, digest in sources if digest}
+
+        self.dead = {source for source, digest in sources if not digest}
+        """Normalised sources that revocation, or a failed check, left with no root."""
+        self.baseless: set[str] = set()
+        """Normalised sources that never had a root: they lead only to claims that are absent or have no evidence."""
+        self.parents: dict[str, set[str]] = {}
+        """The live parents of each live source that has any."""
+
+        if self._contents:
+            self.dead |= self._sources_known_only_as_revoked_content()
+        if any(item.derived_from or CLAIM_PREFIX in item.source for each in envelopes for item in each.evidence):
+            self._follow_derivation(removed)
+        self.all_live = not (self.dead or self.baseless or self._claims or self._contents or refuted)
+
+    def is_live(self, candidate_id: str, claim_id: str, item: Evidence) -> bool:
+        source = normalise(item.source)
+        return not (source in self.dead or source in self.baseless or self._is_struck(candidate_id, claim_id, item))
+
+    def _is_struck(self, candidate_id: str, claim_id: str, item: Evidence) -> bool:
+        """Dead in its own right, whatever holds for its source."""
+        return (
+            f"{candidate_id}/{claim_id}" in self._claims
+            or (normalise(item.source), item.digest) in self._contents
+            or (candidate_id, item.evidence_id) in self._refuted
+        )
+
+    def _sources_known_only_as_revoked_content(self) -> set[str]:
+        cited = {(normalise(item.source), item.digest) for each in self.envelopes for item in each.evidence}
+        return {source for source, _ in cited & self._contents} - {source for source, _ in cited - self._contents}
+
+    def _follow_derivation(self, removed: Collection[str]) -> None:
+        declared, unstruck = self._derivations()
+        roots: set[str] = set()
+        for component in components(declared):
+            if all(declared.get(source, set()) <= component for source in component):
+                first = min(component)
+                is_bare_claim = first.startswith(CLAIM_PREFIX) and not declared.get(first)
+                if is_bare_claim and first.removeprefix(CLAIM_PREFIX).partition("/")[0] not in removed:
+                    continue
+                roots |= component
+                if is_bare_claim or not self.dead.isdisjoint(component) or _lost_a_link(component, declared, unstruck):
+                    self.dead |= component
+        rooted = descendants(declared, roots)
+        standing = {source: parents for source, parents in unstruck.items() if source not in self.dead}
+        live = descendants(standing, roots - self.dead)
+        self.dead |= rooted - live
+        self.baseless = set(declared) - rooted
+        self.parents = {source: standing[source] & live for source in live if standing.get(source)}
+
+    def _derivations(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+        """Each source's parents: as declared, and without those that a claim reaches only through struck items."""
+        declared: dict[str, set[str]] = defaultdict(set)
+        for item in (item for envelope in self.envelopes for item in envelope.evidence):
+            parents = set(map(normalise, item.derived_from))
+            declared[normalise(item.source)] |= parents
+            for parent in parents:
+                declared.setdefault(parent, set())
+        unstruck = {source: set(parents) for source, parents in declared.items()}
+        for candidate_id, claim_id, item in citations(self.envelopes):
+            if (claim := f"{CLAIM_PREFIX}{candidate_id}/{claim_id}") in declared:
+                declared[claim].add(normalise(item.source))
+                if not self._is_struck(candidate_id, claim_id, item):
+                    unstruck[claim].add(normalise(item.source))
+        return declared, unstruck
+
+
+def _lost_a_link(cycle: set[str], declared: dict[str, set[str]], unstruck: dict[str, set[str]]) -> bool:
+    return any(declared[source] != unstruck[source] for source in cycle)
+
+
+def citations(envelopes: Sequence[Envelope]) -> Iterator[tuple[str, str, Evidence]]:
+    """Each claim's evidence items, as (candidateId, claimId, item)."""
+    for envelope in envelopes:
+        items = {item.evidence_id: item for item in envelope.evidence}
+        for claim in envelope.claims:
+            for evidence_id in claim.evidence:
+                yield envelope.candidate_id, claim.claim_id, items[evidence_id]
+
+
+def affected_claims(before: Liveness, after: Liveness) -> list[str]:
+    """The claims that lost a candidate, an evidence item, or anything that an item derives from. Sorted."""
+    left = {envelope.candidate_id for envelope in after.envelopes}
+    changed = (after.dead - before.dead) | {
+        s for s, parents in before.parents.items() if after.parents.get(s) != parents
+    }
+    shaken = descendants(before.parents, changed)
+    affected = {
+        f"{candidate_id}/{claim_id}"
+        for candidate_id, claim_id, item in citations(before.envelopes)
+        if before.is_live(candidate_id, claim_id, item)
+        and (normalise(item.source) in shaken or not after.is_live(candidate_id, claim_id, item))
+    }
+    removed = (envelope for envelope in before.envelopes if envelope.candidate_id not in left)
+    affected.update(f"{envelope.candidate_id}/{claim.claim_id}" for envelope in removed for claim in envelope.claims)
+    return sorted(affected)

@@ -1,0 +1,146 @@
+"""The one door through which a client's bytes become a trusted record."""
+
+from typing import Any, get_args
+
+import jiter
+import msgspec
+
+from claimseal.records.base import Signature, schema_version
+from claimseal.records.canonical import canonical, digest
+from claimseal.records.coherence import check_coherence
+from claimseal.records.control import ControlRecord
+from claimseal.records.fleet import Envelope, FleetRecord
+from claimseal.records.limits import ID_CHARACTERS, Limits
+from claimseal.records.reasons import QuarantineReason, Refused
+from claimseal.records.shapes import did_you_mean, explain, quote, without_nulls
+from claimseal.records.signatures import Signer
+
+ClientRecord = FleetRecord | ControlRecord
+RECORD_TYPES: dict[str, type[ClientRecord]] = {schema_version(kind): kind for kind in get_args(ClientRecord)}
+
+_decode = msgspec.json.Decoder(ClientRecord).decode
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+class Admitted(msgspec.Struct, frozen=True, gc=False):
+    record: ClientRecord
+    data: bytes
+    """Its canonical bytes as sent, signature included."""
+    unsigned: bytes
+    """The same less `signature`: what is hashed and signed."""
+    digest: str
+
+
+def admit(data: bytes, limits: Limits) -> Admitted:
+    """Raises `Refused` for anything but one well-formed record within the limits."""
+    document = _parse(data, limits)
+    try:
+        whole = canonical(document)
+    except ValueError as error:
+        raise Refused(QuarantineReason.MALFORMED, f"{_path_of_bad_number(document)}: {error}") from error
+    record = _typed(whole, document)
+    check_coherence(record, limits)
+    unsigned = whole
+    if "signature" in document:
+        del document["signature"]
+        unsigned = canonical(document)
+    return Admitted(record, whole, unsigned, digest(unsigned))
+
+
+def read_admitted(data: bytes | msgspec.Raw) -> ClientRecord:
+    """A record from the bytes that `admit` gave, which are not checked again."""
+    try:
+        record: ClientRecord = _decode(data)
+    except msgspec.ValidationError:
+        return _typed(bytes(data), msgspec.json.decode(data))
+    return record
+
+
+def to_wire(record: ClientRecord, signer: Signer | None = None) -> bytes:
+    """The bytes to send for a record, signed if there is a signer."""
+    unsigned = canonical(record)
+    if signer is None:
+        return unsigned
+    signature: Signature = signer.sign(unsigned)
+    return canonical(msgspec.structs.replace(record, signature=signature))
+
+
+def ids_in(data: bytes, limits: Limits) -> tuple[str | None, str | None]:
+    """The run and the candidate that a refused record names, as far as it can be read."""
+    try:
+        document = _parse(data, limits)
+    except Refused:
+        return None, None
+    run_id, candidate_id = (
+        value if isinstance(value, str) and 0 < len(value) <= ID_CHARACTERS else None
+        for value in (document.get("runId"), document.get("candidateId"))
+    )
+    return run_id, candidate_id
+
+
+def _parse(data: bytes, limits: Limits) -> dict[str, Any]:
+    if len(data) > limits.record_bytes:
+        detail = f"the record passes the limit of {limits.record_bytes} bytes; store long text as an artifact"
+        raise Refused(QuarantineReason.TOO_LARGE, detail)
+    try:
+        document = jiter.from_json(data.removeprefix(_BYTE_ORDER_MARK), allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep(limits) from error
+        raise Refused(QuarantineReason.MALFORMED, f"not one JSON object: {str(error)[:200]}") from error
+    if not isinstance(document, dict):
+        raise Refused(QuarantineReason.MALFORMED, f"not one JSON object: {quote(document)}")
+    if data.count(b"{") + data.count(b"[") > limits.nesting and _depth(document) > limits.nesting:
+        raise _too_deep(limits)
+    return document
+
+
+def _too_deep(limits: Limits) -> Refused:
+    return Refused(QuarantineReason.TOO_LARGE, f"the record is nested past the limit of {limits.nesting} levels")
+
+
+def _depth(document: dict[str, Any]) -> int:
+    depth = 0
+    level: list[Any] = [document]
+    while level:
+        depth += 1
+        children = (child for value in level for child in (value.values() if type(value) is dict else value))
+        level = [child for child in children if type(child) is dict or type(child) is list]
+    return depth
+
+
+def _typed(whole: bytes, document: dict[str, Any]) -> ClientRecord:
+    """Decode the canonical bytes, not the document, so that 2.0 and 2 give one record as they give one digest."""
+    try:
+        record: ClientRecord = _decode(whole)
+    except msgspec.ValidationError:
+        kind = _kind_of(document)
+        document = without_nulls(msgspec.json.decode(whole), kind)
+        try:
+            return msgspec.convert(document, kind)
+        except msgspec.ValidationError as error:
+            too_long = f"length <= {ID_CHARACTERS}" in str(error)
+            reason = QuarantineReason.TOO_LARGE if too_long else QuarantineReason.MALFORMED
+            raise Refused(reason, explain(document, kind)) from error
+    return record
+
+
+def _kind_of(document: dict[str, Any]) -> type[ClientRecord]:
+    name = document.get("schemaVersion")
+    if not isinstance(name, str):
+        detail = f"schemaVersion: missing or not text; write one such as {quote(schema_version(Envelope))}"
+        raise Refused(QuarantineReason.MALFORMED, detail)
+    if name not in RECORD_TYPES:
+        detail = f"schemaVersion: {quote(name)} is not known{did_you_mean(name, list(RECORD_TYPES))}"
+        raise Refused(QuarantineReason.UNKNOWN_SCHEMA, detail)
+    return RECORD_TYPES[name]
+
+
+def _path_of_bad_number(value: Any, path: str = "") -> str:
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for step, child in children:
+        try:
+            canonical(child)
+        except ValueError:
+            return _path_of_bad_number(child, f"{path}[{step}]" if isinstance(step, int) else f"{path}.{step[:80]}")
+    return path.removeprefix(".")

@@ -1,0 +1,117 @@
+"""A canonical result's answers."""
+
+from enum import auto
+from typing import Any, Literal
+
+from claimseal.records.base import Written
+from claimseal.records.fleet import Window
+from claimseal.records.reasons import Code
+
+ConflictField = Literal["asOf", "scope", "unit", "value"]
+
+
+class Outcome(Code):
+    SINGLE_SOURCE = auto()
+    CORROBORATED = auto()
+    PREFERRED = auto()
+    AGGREGATED = auto()
+    PARTIAL = auto()
+    RETAINED = auto()
+    UNRESOLVED = auto()
+    INCOMPLETE = auto()
+
+
+class AnswerReason(Code):
+    """Why an answer is UNRESOLVED."""
+
+    NO_RULE = auto()
+    TIE = auto()
+    BELOW_MIN_SHARE = auto()
+    AWAITING_RECHECK = auto()
+    INCOMPARABLE_UNITS = auto()
+    HIGH_RISK_CONFLICT = auto()
+    UNREADABLE_CLAIM = auto()
+    SCOPE_CONFLICT = auto()
+    RUN_INCOMPLETE = auto()
+    PATCHES_OVERLAP = auto()
+    AWAITING_APPROVAL = auto()
+    APPROVALS_CONFLICT = auto()
+
+
+class RejectionReason(Code):
+    # The claim took no part.
+    MISSING_EVIDENCE = auto()
+    EVIDENCE_REVOKED = auto()
+    UNREADABLE_VALUE = auto()
+    PRECONDITION_FAILED = auto()
+    GATE_NOT_PASSED = auto()
+    ARTIFACT_MISSING = auto()
+    ARTIFACT_CHANGED = auto()
+    SPAN_NOT_FOUND = auto()
+    # The claim was live, and lost.
+    WEAKER_EVIDENCE = auto()
+    SUPERSEDED = auto()
+    NOT_PRIMARY = auto()
+    LESS_SUPPORT = auto()
+    RECHECKED = auto()
+    NOT_APPROVED = auto()
+
+
+NOT_LIVE = frozenset(
+    {
+        RejectionReason.MISSING_EVIDENCE,
+        RejectionReason.EVIDENCE_REVOKED,
+        RejectionReason.UNREADABLE_VALUE,
+        RejectionReason.PRECONDITION_FAILED,
+        RejectionReason.GATE_NOT_PASSED,
+        RejectionReason.ARTIFACT_MISSING,
+        RejectionReason.ARTIFACT_CHANGED,
+        RejectionReason.SPAN_NOT_FOUND,
+    }
+)
+
+
+class Rejection(Written, frozen=True):
+    claim: str
+    reason: RejectionReason
+
+
+class Alternative(Written, frozen=True):
+    value: Any
+    claims: list[str]
+    support: int
+    unit: str | None = None
+    qualifiers: list[str] | None = None
+    assumptions: list[str] | None = None
+    """With `qualifiers`, the conditions of a RETAINED assessment."""
+
+
+class Answer(Written, frozen=True):
+    answer_id: str
+    subject: str
+    predicate: str
+    scope: dict[str, str]
+    outcome: Outcome
+    support: int
+    accepted: list[str]
+    rejected: list[Rejection]
+    alternatives: list[Alternative]
+    conflict_fields: list[ConflictField]
+    qualifiers: list[str]
+    value: Any = None
+    unit: str | None = None
+    as_of: str | None = None
+    reason: AnswerReason | None = None
+    valid_from: str | None = None
+    valid_to: str | None = None
+    window: Window | None = None
+    approved_by: list[str] | None = None
+    screened: bool | None = None
+    """On a narrative answer: whether a detector compared it with the others."""
+    disputed_by: list[str] | None = None
+    """On a narrative answer: the answers, by id, that a detector holds to contradict it."""
+
+    def live_claims(self) -> list[str]:
+        """The claims that took part, whether they won, lost or still stand."""
+        standing = [claim for alternative in self.alternatives for claim in alternative.claims]
+        return self.accepted + standing + [loser.claim for loser in self.rejected if loser.reason not in NOT_LIVE]

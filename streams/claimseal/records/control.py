@@ -1,0 +1,123 @@
+"""The records that operators, approvers and workers send to the control topic."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from claimseal.records.base import Count, Id, Part, Record, Text, Time
+from claimseal.records.reasons import Verdict
+
+Deadline = Literal["optional", "required"]
+TargetKind = Literal["source", "claim", "candidate", "artifact", "producer", "key"]
+
+
+class DeadlineReached(Record, frozen=True, tag="deadline-reached.v1"):
+    run_id: Id
+    deadline: Deadline
+    seal_generation: Count | None = None
+
+
+class Target(Part, frozen=True):
+    kind: TargetKind
+    id: Text
+    run_id: Id | None = None
+    digest: Text | None = None
+
+
+class Revocation(Record, frozen=True, tag="revocation.v1"):
+    revocation_id: Id
+    target: Target
+    reason: str
+    actor: Id
+    caused_by: Id | None = None
+
+
+class Reinstatement(Record, frozen=True, tag="reinstatement.v1"):
+    revocation_id: Id
+    reason: str
+    actor: Id
+
+
+class PolicyPublished(Record, frozen=True, tag="policy-published.v1"):
+    policy: dict[str, Any]
+    """The policy file's content, with its own spelling of keys."""
+    actor: Id
+    published_at: Time | None = None
+    """Tells a return to an earlier policy from a redelivery of its first publication."""
+
+
+class Approval(Record, frozen=True, tag="approval.v1"):
+    run_id: Id
+    answer_id: Id
+    claim: Text
+    candidate_root: Id
+    source_epoch: Count
+    authorization_epoch: Count
+    policy_digest: Id
+    actor: Id
+    expires_at: Time
+    reason: str | None = None
+
+
+class CheckedEvidence(Part, frozen=True):
+    candidate_id: Id
+    evidence_id: Id
+    verdict: Verdict
+
+
+class EvidenceCheck(Record, frozen=True, tag="evidence-check.v1"):
+    run_id: Id
+    seal_generation: Count
+    candidate_root: Id
+    checked: tuple[CheckedEvidence, ...]
+    actor: Id
+
+
+class ProposedEdge(Part, frozen=True):
+    """Two narrative claims, by reference, that a model holds to be incompatible."""
+
+    first: Text
+    second: Text
+    score: Annotated[float, Meta(ge=0, le=1)]
+
+
+class Screening(Record, frozen=True, tag="screening.v1"):
+    run_id: Id
+    seal_generation: Count
+    candidate_root: Id
+    model: Text
+    model_version: str
+    edges: tuple[ProposedEdge, ...]
+    actor: Id
+    complete: bool = True
+    """False if a cap left close pairs unasked."""
+
+
+class Freeze(Record, frozen=True, tag="freeze.v1"):
+    freeze_id: Id
+    reason: str
+    actor: Id
+
+
+class Reopening(Record, frozen=True, tag="reopening.v1"):
+    reopening_id: Id
+    percent: Annotated[int, Meta(ge=1, le=100)]
+    """The share of runs that may publish. A run admitted at one share is admitted at every higher one."""
+    reason: str
+    actor: Id
+
+
+class Rollback(Record, frozen=True, tag="rollback.v1"):
+    rollback_id: Id
+    run_id: Id
+    to_version: Count
+    reason: str
+    actor: Id
+
+
+Inspection = EvidenceCheck | Screening
+RunControl = DeadlineReached | Approval | Inspection | Rollback
+"""Concerns one run, so only the partition that owns the run reads it."""
+GlobalControl = Revocation | Reinstatement | PolicyPublished | Freeze | Reopening
+"""Every partition applies and acknowledges it."""
+ControlRecord = RunControl | GlobalControl

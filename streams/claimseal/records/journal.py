@@ -1,0 +1,51 @@
+"""The journal: each step that a partition took, in order, chained by hash. Replaying it gives the same outputs."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Raw
+
+from claimseal.records.base import Written, WrittenRecord
+from claimseal.records.limits import Limits
+from claimseal.records.outputs import Place
+from claimseal.records.sealed import MERGE_VERSION
+
+Step = Literal["settings", "record", "proposal", "timer", "sweep", "adopt"]
+Channel = Literal["candidates", "control", "file", "internal"]
+"""How a record came. A file may hold any record. `internal` is the in-process runner's own, and needs no signature."""
+
+
+class Settings(Written, frozen=True, omit_defaults=False):
+    """All that a step depends on besides the table, its input and the time."""
+
+    limits: Limits = Limits()
+    merge_version: int = MERGE_VERSION
+    pinned_policy: dict[str, object] | None = None
+    """The content of a policy that applies to every run, whatever the run names."""
+
+
+class JournalEntry(WrittenRecord, frozen=True, tag="journal-entry.v1"):
+    partition: int
+    partitions: int
+    sequence: int
+    """From 1, in each partition."""
+    time_ms: int
+    step: Step
+    previous: str | None = None
+    """The digest of the bytes of this partition's entry before."""
+    run_id: str | None = None
+    """The one run that the step concerned. A run replays from its own entries and those with no run."""
+    channel: Channel | None = None
+    place: Place | None = None
+    record: Raw = Raw()
+    """The input: settings, a client's record, or a proposal that won."""
+    unreadable: bytes | None = None
+    """In place of `record`, bytes that were not one, cut one byte past the size limit."""
+    timer: str | None = None
+    failed: bool = False
+    """The step raised and was undone. A replay takes the same way out without trying it."""
+    published: tuple[str, ...] = ()
+    """The digest of each canonical result that the step published, less its signature."""
+
+
+decode_entry = msgspec.json.Decoder(JournalEntry).decode

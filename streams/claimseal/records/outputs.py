@@ -1,0 +1,114 @@
+"""The records that the registrar writes for consumers. The decision has a module of its own."""
+
+from claimseal.records.answers import Alternative, Answer, AnswerReason
+from claimseal.records.base import Signature, Written, WrittenRecord
+from claimseal.records.reasons import ProducerState, QuarantineReason, ReceiptStatus, ResultReason, ResultStatus
+
+DIGESTED_FIELDS = ("runId", "status", "candidateRoot", "provenanceRoot", "policyDigest", "missingProducers", "answers")
+"""What a `resultDigest` covers: no time, offset, epoch or version."""
+
+
+class Place(Written, frozen=True):
+    """Where a record stood: in a topic, or in a file."""
+
+    topic: str | None = None
+    partition: int | None = None
+    offset: int | None = None
+    file: str | None = None
+    line: int | None = None
+    time_ms: int | None = None
+    """When the broker appended it."""
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]@{self.offset}" if self.topic else f"{self.file}:{self.line}"
+
+
+class Receipt(WrittenRecord, frozen=True, tag="receipt.v1"):
+    status: ReceiptStatus
+    place: Place
+    digest: str | None = None
+    """Of the record less its signature; of the bytes as sent if they are not a record; absent past the size limit."""
+    reason: QuarantineReason | None = None
+    detail: str | None = None
+    run_id: str | None = None
+    candidate_id: str | None = None
+    source_epoch: int | None = None
+    authorization_epoch: int | None = None
+
+
+class ControlApplied(WrittenRecord, frozen=True, tag="control-applied.v1"):
+    """One partition has finished with a control record that concerns every partition."""
+
+    partition: int
+    place: Place
+    digest: str
+    status: ReceiptStatus
+    touched_runs: int
+    derived_revocations: int
+    """How many this partition wrote to control, no later than this record."""
+    revocation_id: str | None = None
+
+
+class MissingProducer(Written, frozen=True):
+    node: str
+    required: bool
+    state: ProducerState
+
+
+class CanonicalResult(WrittenRecord, frozen=True, tag="canonical-result.v1"):
+    run_id: str
+    result_version: int
+    seal_generation: int
+    status: ResultStatus
+    source_epoch: int
+    authorization_epoch: int
+    candidate_root: str
+    provenance_root: str
+    policy_digest: str
+    result_digest: str
+    complete: bool
+    missing_producers: list[MissingProducer]
+    answers: list[Answer]
+    decision_digest: str | None = None
+    reason: ResultReason | None = None
+    rolled_back_to: int | None = None
+    shadow: bool = False
+    signature: Signature | None = None
+
+
+class RevocationEvent(WrittenRecord, frozen=True, tag="revocation-event.v1"):
+    run_id: str
+    revocation_id: str
+    revoked_version: int
+    affected_claims: list[str]
+
+
+class RecheckRequest(WrittenRecord, frozen=True, tag="recheck-request.v1"):
+    """A tie that a `recheck` producer could settle, once an amendment past `dagRevision` adds one."""
+
+    run_id: str
+    dag_revision: int
+    answer_id: str
+    subject: str
+    predicate: str
+    scope: dict[str, str]
+    alternatives: list[Alternative]
+    valid_from: str | None = None
+    valid_to: str | None = None
+    window: dict[str, str] | None = None
+
+
+class ReviewRequest(WrittenRecord, frozen=True, tag="review-request.v1"):
+    """An answer that waits for a person, with the binding that an approval must carry."""
+
+    run_id: str
+    answer_id: str
+    subject: str
+    predicate: str
+    high_risk: bool
+    candidate_root: str
+    source_epoch: int
+    authorization_epoch: int
+    policy_digest: str
+    reason: AnswerReason | None = None
+    """Absent for a narrative answer that a detector disputes."""

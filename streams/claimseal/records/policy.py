@@ -1,0 +1,133 @@
+"""A policy: the written rules of a merge. Keys are spelled as in the TOML file."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field, structs
+
+from claimseal.records.base import Count, Id, Text
+from claimseal.records.canonical import canonical, digest
+from claimseal.records.names import fold
+
+Kind = Literal["fact", "normative", "measurement", "risk", "security", "compliance", "code_change", "narrative"]
+ValueType = Literal["auto", "exact", "number", "boolean", "date"]
+RuleName = Literal["stronger_evidence", "recency", "primary_source", "independent_support", "recheck"]
+KeyRole = Literal["producer", "orchestrator", "operator", "approver", "worker"]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[int, Meta(ge=1, le=2**31)]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Predicate(Section, frozen=True):
+    kind: Kind = "fact"
+    type: ValueType | None = None
+    """By default `number` for a measurement, else `auto`."""
+    unit: Text | None = None
+    tolerance: Annotated[float, Meta(ge=0, le=1e300)] = 0
+    decimal: Literal[".", ","] = "."
+    day_first: bool | None = None
+    cardinality: Literal["one", "many"] = "one"
+    rules: tuple[RuleName, ...] | None = None
+    """By default `primary_source` for a normative predicate, else none."""
+    evidence_rank: tuple[Text, ...] | None = None
+    required_evidence: tuple[Text, ...] = ()
+    compare: tuple[Literal["value", "asOf"], ...] = ("value", "asOf")
+    use_retrieved_at: bool = False
+    min_share: Share = 0
+    aggregate: Literal["median", "min", "max", "mean"] = "median"
+    require_approval: bool = False
+    """Wait for a person even where nothing conflicts."""
+    approvers: Positive = 1
+    """How many different people an approval takes."""
+    check_evidence: bool = False
+    """Check the evidence against the artifact store before publication."""
+
+
+class Deadlines(Section, frozen=True):
+    optional_seconds: Count | None = None
+    required_seconds: Count | None = None
+
+
+class Sources(Section, frozen=True):
+    primary: tuple[Text, ...] = ()
+    same_origin: tuple[tuple[Text, ...], ...] = ()
+
+
+class Narrative(Section, frozen=True):
+    screen: bool = False
+    timeout_seconds: Positive = 30
+
+
+class AutoFreeze(Section, frozen=True):
+    """Anomalies that freeze promotion, judged over each `window_runs` results of a partition."""
+
+    window_runs: Positive = 100
+    unresolved_share: Share | None = None
+    """Of the answers."""
+    incomplete_share: Share | None = None
+    """Of the results: those that lack a required producer."""
+
+
+class Key(Section, frozen=True):
+    public_key: Text
+    roles: tuple[KeyRole, ...]
+    nodes: tuple[Text, ...] = ()
+    """The producer nodes that it may sign for, as patterns. By default the one named like the key."""
+    actors: tuple[Text, ...] = ()
+    """The actors that it may sign for, likewise."""
+
+
+class Policy(Section, frozen=True, dict=True):
+    name: Id = "default"
+    version: Count = 1
+    evidence_rank: tuple[Text, ...] = ("primary_quote", "reported_speech", "inference")
+    recheck_budget: Count = 2
+    deadlines: Deadlines = Deadlines()
+    subjects: dict[Text, tuple[Text, ...]] = field(default_factory=dict)
+    sources: Sources = Sources()
+    default: Predicate = Predicate()
+    predicates: dict[Text, Predicate] = field(default_factory=dict)
+    narrative: Narrative = Narrative()
+    freeze: AutoFreeze = AutoFreeze()
+    keys: dict[Id, Key] = field(default_factory=dict)
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """What differs from the defaults. So a default spelled out, or a key added by a release, changes no digest."""
+        content: dict[str, Any] = _stated(self)
+        return content
+
+    @cached_property
+    def json(self) -> bytes:
+        return canonical(self.content)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.json)
+
+    @cached_property
+    def declared(self) -> dict[str, Predicate]:
+        """The predicates by folded name."""
+        return {fold(name): predicate for name, predicate in self.predicates.items()}
+
+    @cached_property
+    def checks_evidence(self) -> bool:
+        return any(predicate.check_evidence for predicate in (self.default, *self.predicates.values()))
+
+    def predicate(self, name: str) -> Predicate:
+        return self.declared.get(fold(name), self.default)
+
+
+def _stated(value: Any) -> Any:
+    if isinstance(value, Section):
+        given = ((info, getattr(value, info.name)) for info in structs.fields(value))
+        return {info.name: _stated(item) for info, item in given if item != info.default and item != {}}
+    if isinstance(value, dict):
+        return {name: _stated(item) for name, item in value.items()}
+    return [_stated(item) for item in value] if isinstance(value, tuple) else value
+
+
+DEFAULT_POLICY = Policy()
