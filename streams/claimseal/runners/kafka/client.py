@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from typing import get_args
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -10,36 +11,24 @@ from aiokafka.errors import MessageSizeTooLargeError
 from aiokafka.partitioner import murmur2
 
 from claimseal.errors import ClaimsealError
+from claimseal.records.base import schema_version
+from claimseal.records.control import ControlRecord
+from claimseal.records.journal import JournalEntry, decode_entry
+from claimseal.records.outputs import ControlApplied, Place, Receipt
 from claimseal.runners.kafka import topics
 from claimseal.runners.kafka.connection import Connection
-from claimseal.runners.kafka.messages import Joiner, Message
-from claimseal.runners.kafka.topics import Topic
+from claimseal.runners.kafka.messages import Joiner, message_of
+from claimseal.runners.port import Address, Message, Topic
 
 PATIENCE_SECONDS = 60
 
-_CANDIDATE_SCHEMAS = {
-    "run-opened.v1",
-    "run-amended.v1",
-    "attempt-started.v1",
-    "result-envelope.v1",
-    "producer-closed.v1",
-}
+_CONTROL_SCHEMAS = frozenset(map(schema_version, get_args(ControlRecord)))
 _CLIENT_TOPICS = (Topic.CANDIDATES, Topic.CONTROL)
 
 Offsets = Mapping[tuple[Topic, int], int]
 
 
-class Sent(msgspec.Struct, frozen=True):
-    """Where the broker put a record."""
-
-    topic: str
-    partition: int
-    offset: int
-
-
-class _Address(msgspec.Struct, rename="camel"):
-    schema_version: str = ""
-    run_id: str | None = None
+decode_receipt = msgspec.json.Decoder(Receipt | ControlApplied).decode
 
 
 def partition_of(run_id: str, partitions: int) -> int:
@@ -49,11 +38,8 @@ def partition_of(run_id: str, partitions: int) -> int:
 
 def route(record: bytes) -> tuple[Topic, str | None]:
     """A record's topic and run. What cannot be read goes to `candidates`, to be quarantined with its reason."""
-    try:
-        address = msgspec.json.decode(record, type=_Address)
-    except (ValueError, RecursionError):
-        return Topic.CANDIDATES, None
-    return Topic.CANDIDATES if address.schema_version in _CANDIDATE_SCHEMAS else Topic.CONTROL, address.run_id
+    address = Address.of(record)
+    return Topic.CONTROL if address.schema_version in _CONTROL_SCHEMAS else Topic.CANDIDATES, address.run_id
 
 
 @contextlib.asynccontextmanager
@@ -74,20 +60,24 @@ class Client:
         self.partitions = max(counts.values())
         self._producer = producer
         self._counts = counts
+        self._last_topic = Topic.CANDIDATES
 
-    async def send(self, records: Iterable[bytes]) -> list[Sent]:
+    async def send(self, records: Iterable[bytes]) -> list[Place]:
         """Send each record to its topic and its run's partition, in order, and wait until Kafka has them all."""
         pending = [await self.enqueue(record) for record in records]
         return await self.delivered(pending)
 
-    async def enqueue(self, record: bytes) -> "asyncio.Future[Sent]":
+    async def enqueue(self, record: bytes) -> "asyncio.Future[Place]":
         """Start sending one record. Pass what this returns to `delivered`."""
         topic, run_id = route(record)
+        if topic is not self._last_topic:  # a policy must be in Kafka before the runs that follow it
+            await self._producer.flush()
+            self._last_topic = topic
         count = len(self._partitions(topic))
         partition = 0 if run_id is None else partition_of(run_id, count)
         key = None if run_id is None else run_id.encode()
         try:
-            future: asyncio.Future[Sent] = await self._producer.send(
+            future: asyncio.Future[Place] = await self._producer.send(
                 self.connection.topic(topic), record, key, partition
             )
         except MessageSizeTooLargeError:
@@ -97,14 +87,55 @@ class Client:
             ) from None
         return future
 
-    async def delivered(self, pending: Iterable["asyncio.Future[Sent]"]) -> list[Sent]:
+    async def delivered(self, pending: Iterable["asyncio.Future[Place]"]) -> list[Place]:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                return [Sent(found.topic, found.partition, found.offset) for found in await asyncio.gather(*pending)]
+                return [Place(at.topic, at.partition, at.offset) for at in await asyncio.gather(*pending)]
         except TimeoutError:
             raise ClaimsealError(
                 f"Kafka did not acknowledge every record in {PATIENCE_SECONDS} s. Sending them again is safe."
             ) from None
+
+    async def submit(self, records: Iterable[bytes], timeout: float = PATIENCE_SECONDS) -> list[Receipt]:
+        """Send records, and return the first receipt of each."""
+        start = await self.ends(Topic.RECEIPTS)
+        places = await self.send(records)
+        found: dict[Place, Receipt] = {}
+        async with contextlib.aclosing(self.receipts(places, start, timeout)) as receipts:
+            async for place, receipt in receipts:
+                found.setdefault(place, receipt)
+        return [found[place] for place in places]
+
+    async def receipts(
+        self, places: Iterable[Place], start: Offsets, timeout: float
+    ) -> AsyncGenerator[tuple[Place, Receipt]]:
+        """The receipts of the records sent to these places, until each has one, or none comes for `timeout` seconds."""
+        sent = set(places)
+        awaited = set(sent)
+        give_up = asyncio.get_running_loop().time() + timeout
+        async with contextlib.aclosing(self.read(Topic.RECEIPTS, follow=True, start=start)) as messages:
+            while awaited:
+                try:
+                    async with asyncio.timeout_at(give_up):
+                        receipt = decode_receipt((await anext(messages)).value or b"")
+                except TimeoutError:
+                    raise ClaimsealError(
+                        f"Kafka has all that was sent, but {len(awaited):,} of {len(sent):,} got no receipt in "
+                        f"{timeout:g} s. Is `claimseal worker` running? It will take them up when it does."
+                    ) from None
+                place = Place(receipt.place.topic, receipt.place.partition, receipt.place.offset)
+                if isinstance(receipt, Receipt) and place in sent:
+                    awaited.discard(place)
+                    give_up = asyncio.get_running_loop().time() + timeout
+                    yield place, receipt
+
+    async def journal(
+        self, *, partition: int | None = None, follow: bool = False
+    ) -> AsyncGenerator[tuple[JournalEntry, bytes]]:
+        """Each journal entry with its exact bytes, which the hash chain covers. Partitions interleave."""
+        async with contextlib.aclosing(self.read(Topic.JOURNAL, partition=partition, follow=follow)) as messages:
+            async for message in messages:
+                yield decode_entry(data := message.value or b""), data
 
     async def ends(self, *names: Topic, partition: int | None = None) -> dict[tuple[Topic, int], int]:
         """The offset at which each partition's next record will stand. Pass it to `read` as `start`."""
@@ -132,7 +163,7 @@ class Client:
             while follow or any([await consumer.position(place) < ends[name] for place, name in places.items()]):
                 for place, records in (await consumer.getmany(timeout_ms=1000 if follow else 50)).items():
                     for record in records:
-                        message = Message.of(record)
+                        message = message_of(record)
                         whole = message if record.topic in inputs else joiner.join(message)
                         if whole and (follow or record.offset < ends[places[place]]):
                             yield whole

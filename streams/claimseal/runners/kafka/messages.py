@@ -1,42 +1,35 @@
-"""A Kafka record as claimseal reads it, and the parts in which an oversized one travels."""
+"""Reading aiokafka's records, and the parts in which an oversized one travels."""
 
 from collections.abc import Iterator
 
 import msgspec
 from aiokafka import ConsumerRecord
 
-Headers = tuple[tuple[str, bytes], ...]
+from claimseal.runners.port import Message as Message
+from claimseal.runners.port import Outgoing
 
 PART_HEADER = "part"
 PART_BYTES = 48 << 20
 
 
-class Message(msgspec.Struct, frozen=True):
-    """`time_ms` is when the broker appended it. A tombstone's `value` is None."""
-
-    topic: str
-    partition: int
-    offset: int
-    time_ms: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers = ()
-
-    @classmethod
-    def of(cls, record: ConsumerRecord) -> "Message":
-        return cls(
-            record.topic, record.partition, record.offset, record.timestamp, record.key, record.value, record.headers
-        )
-
-    def header(self, name: str) -> bytes | None:
-        return next((value for found, value in self.headers if found == name), None)
+def message_of(record: ConsumerRecord) -> Message:
+    return Message(
+        record.topic, record.partition, record.offset, record.timestamp, record.key, record.value, record.headers
+    )
 
 
-def split(value: bytes, headers: Headers) -> Iterator[tuple[bytes, Headers]]:
-    """Cut a value into parts that a topic takes, numbered `1/3`, `2/3`, `3/3`."""
-    starts = range(0, len(value), PART_BYTES)
+def split(record: Outgoing) -> Iterator[Outgoing]:
+    """Cut a record that no topic would take into parts, numbered `1/3`, `2/3`, `3/3`.
+
+    The broker limits a batch's compressed size, so an input that must be quarantined whole can be of any size.
+    """
+    if record.value is None or len(record.value) <= PART_BYTES:
+        yield record
+        return
+    starts = range(0, len(record.value), PART_BYTES)
     for number, start in enumerate(starts, 1):
-        yield value[start : start + PART_BYTES], (*headers, (PART_HEADER, f"{number}/{len(starts)}".encode()))
+        headers = (*record.headers, (PART_HEADER, f"{number}/{len(starts)}".encode()))
+        yield msgspec.structs.replace(record, value=record.value[start : start + PART_BYTES], headers=headers)
 
 
 class Joiner:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from aiokafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedErr
 
 from claimseal.errors import ClaimsealError
 from claimseal.runners.kafka.connection import Connection
+from claimseal.runners.port import Topic as Topic
 
 DEFAULT_PARTITIONS = 6
 DAY_MS = 86_400_000
@@ -21,24 +21,6 @@ INPUT_MESSAGE_BYTES = 8 << 20
 MESSAGE_BYTES = 64 << 20
 
 _SET_ON_TOPIC = 1  # DescribeConfigs' code for a setting that is not the broker's default
-
-
-class Topic(StrEnum):
-    CANDIDATES = "candidates"
-    CONTROL = "control"
-    FORWARDED = "forwarded"
-    SEALED = "sealed"
-    INSPECTIONS = "inspections"
-    PROPOSALS = "proposals"
-    CANONICAL = "canonical"
-    SHADOW = "shadow"
-    DECISIONS = "decisions"
-    REVOCATIONS = "revocations"
-    RECEIPTS = "receipts"
-    QUARANTINE = "quarantine"
-    REQUESTS = "requests"
-    JOURNAL = "journal"
-    RUNS = "runs"
 
 
 _RETENTION_DAYS = {

@@ -1,0 +1,65 @@
+# One Kafka broker, the topics and a worker:  docker compose up --wait
+# From this machine, the broker is 127.0.0.1:9092. More workers:  docker compose up --scale worker=3
+name: claimseal
+
+x-claimseal: &claimseal
+  build:
+    context: .
+    dockerfile: topology/Dockerfile
+  environment:
+    CLAIMSEAL_BOOTSTRAP: kafka:19092
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+
+services:
+  kafka:
+    image: apache/kafka:4.1.1
+    ports: ["127.0.0.1:9092:9092"]
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: HOST://:9092,INTERNAL://:19092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INTERNAL://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+    volumes: ["kafka:/var/lib/kafka/data"]
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
+      interval: 10s
+      timeout: 15s
+      start_period: 60s
+    restart: unless-stopped
+
+  topics:
+    <<: *claimseal
+    command: [topics, apply]
+    depends_on:
+      kafka: {condition: service_healthy}
+
+  worker:
+    <<: *claimseal
+    command: [worker]
+    volumes: ["worker:/data"]
+    depends_on:
+      topics: {condition: service_completed_successfully}
+    healthcheck:
+      test: [CMD, claimseal, topics, check]
+      interval: 30s
+      timeout: 15s
+      start_period: 30s
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+volumes:
+  kafka:
+  worker:

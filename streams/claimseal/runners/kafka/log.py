@@ -1,0 +1,121 @@
+"""One partition's view of Kafka through aiokafka: the real `runners.port.Log`."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from claimseal.runners.kafka.connection import Connection
+from claimseal.runners.kafka.messages import message_of, split
+from claimseal.runners.port import Fetched, Outgoing, Topic
+
+TRANSACTION_SECONDS = 30
+"""aiokafka retries for ever, so each step of a transaction is given up after this long, as the broker gives it up."""
+RECORD_BATCH_BYTES = 1 << 20
+
+
+@contextlib.asynccontextmanager
+async def open_log(connection: Connection, partition: int) -> AsyncIterator["KafkaLog"]:
+    async with contextlib.AsyncExitStack() as clients:
+        reader = await clients.enter_async_context(connection.consumer(fetch_max_wait_ms=250))
+        # The broker answers a connection in order, so a question on the reader's would wait behind its long poll.
+        surveyor = await clients.enter_async_context(connection.consumer(isolation_level="read_uncommitted"))
+        yield KafkaLog(connection, partition, clients, reader, surveyor)
+
+
+class KafkaLog:
+    def __init__(
+        self,
+        connection: Connection,
+        partition: int,
+        clients: contextlib.AsyncExitStack,
+        reader: AIOKafkaConsumer,
+        surveyor: AIOKafkaConsumer,
+    ) -> None:
+        self._connection = connection
+        self._partition = partition
+        self._clients = clients
+        self._reader = reader
+        self._surveyor = surveyor
+        self._writer: AIOKafkaProducer = None
+        self._places = {
+            topic: TopicPartition(connection.topic(topic), 0 if topic is Topic.CONTROL else partition)
+            for topic in Topic
+        }
+        self._reading: list[Topic] = []
+
+    def now_ms(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    async def fence(self) -> None:
+        writer = self._connection.producer(
+            transactional_id=self._connection.topic(f"registrar-{self._partition}"),
+            transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
+            max_batch_size=RECORD_BATCH_BYTES,
+            retry_backoff_ms=20,
+        )
+        async with asyncio.timeout(TRANSACTION_SECONDS):
+            self._writer = await self._clients.enter_async_context(writer)
+            await self._writer.client.set_topics([place.topic for place in self._places.values()])
+
+    async def starts(self, topics: Collection[Topic]) -> dict[Topic, int]:
+        found = await self._surveyor.beginning_offsets([self._places[topic] for topic in topics])
+        return {topic: found[self._places[topic]] for topic in topics}
+
+    async def ends(self, topics: Collection[Topic]) -> dict[Topic, int]:
+        found = await self._surveyor.end_offsets([self._places[topic] for topic in topics])
+        return {topic: found[self._places[topic]] for topic in topics}
+
+    def seek(self, offsets: Mapping[Topic, int]) -> None:
+        self._reading = list(offsets)
+        self._reader.assign([self._places[topic] for topic in offsets])
+        for topic, offset in offsets.items():
+            self._reader.seek(self._places[topic], offset)
+
+    async def fetch(self, wait_ms: int, paused: Collection[Topic] = ()) -> dict[Topic, Fetched]:
+        pausing = {self._places[topic] for topic in paused}
+        self._reader.resume(*self._reader.paused() - pausing)
+        records = await self._reader.getmany(timeout_ms=wait_ms)
+        self._reader.pause(*pausing)  # only now, or what was already on its way would be fetched twice
+        places = ((topic, self._places[topic]) for topic in self._reading)
+        return {
+            topic: Fetched(list(map(message_of, records.get(place, ()))), await self._reader.position(place))
+            for topic, place in places
+        }
+
+    async def write(self, records: Sequence[Outgoing]) -> int:
+        by_place: dict[tuple[Topic, int], list[Outgoing]] = {}
+        for record in records:
+            by_place.setdefault((record.topic, record.partition), []).extend(split(record))
+        sent: list[tuple[Topic, int, Any]] = []
+        async with asyncio.timeout(TRANSACTION_SECONDS):
+            await self._writer.begin_transaction()
+            # Every partition's first batch is queued before any second, so one request enlists them all.
+            for batches in zip_longest(*map(self._batches, by_place.values())):
+                for (topic, partition), batch in zip(by_place, batches, strict=True):
+                    if batch is not None:
+                        future = await self._writer.send_batch(batch, self._places[topic].topic, partition=partition)
+                        sent.append((topic, batch.record_count(), future))
+            # aiokafka would commit after a rejected send, so each must be seen to succeed.
+            acknowledged = await asyncio.gather(*(future for _, _, future in sent))
+        lasts = (at.offset + n - 1 for (topic, n, _), at in zip(sent, acknowledged, strict=True) if topic is Topic.RUNS)
+        return int(max(lasts))
+
+    def _batches(self, records: Iterable[Outgoing]) -> Iterator[Any]:
+        now_ms = self.now_ms()
+        batch = self._writer.create_batch()
+        for record in records:
+            # An empty batch takes a record of any size.
+            while not batch.append(timestamp=now_ms, key=record.key, value=record.value, headers=list(record.headers)):
+                yield batch
+                batch = self._writer.create_batch()
+        batch.close()
+        yield batch
+
+    async def commit(self) -> None:
+        async with asyncio.timeout(TRANSACTION_SECONDS):
+            await self._writer.commit_transaction()

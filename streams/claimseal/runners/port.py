@@ -1,0 +1,103 @@
+"""What a registrar needs of Kafka. `runners.kafka.log` is the real thing; a simulation can stand in for it."""
+
+import codecs
+from collections.abc import Collection, Mapping, Sequence
+from enum import StrEnum
+from typing import Annotated, Protocol
+
+import msgspec
+
+from claimseal.records.limits import ID_CHARACTERS
+
+Headers = tuple[tuple[str, bytes], ...]
+
+
+class Topic(StrEnum):
+    CANDIDATES = "candidates"
+    CONTROL = "control"
+    FORWARDED = "forwarded"
+    SEALED = "sealed"
+    INSPECTIONS = "inspections"
+    PROPOSALS = "proposals"
+    CANONICAL = "canonical"
+    SHADOW = "shadow"
+    DECISIONS = "decisions"
+    REVOCATIONS = "revocations"
+    RECEIPTS = "receipts"
+    QUARANTINE = "quarantine"
+    REQUESTS = "requests"
+    JOURNAL = "journal"
+    RUNS = "runs"
+
+
+class Message(msgspec.Struct, frozen=True, gc=False):
+    """A record as read. `time_ms` is when the broker appended it, and a tombstone's `value` is None."""
+
+    topic: str
+    partition: int
+    offset: int
+    time_ms: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+    def header(self, name: str) -> bytes | None:
+        return next((value for found, value in self.headers if found == name), None)
+
+
+class Outgoing(msgspec.Struct, frozen=True, gc=False):
+    topic: Topic
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+class Fetched(msgspec.Struct, frozen=True):
+    """`next_offset` is past the messages, and past any markers and aborted records that followed them."""
+
+    messages: Sequence[Message]
+    next_offset: int
+
+
+class Address(msgspec.Struct, frozen=True, rename="camel"):
+    """As much of a client's record as it takes to route it."""
+
+    schema_version: str = ""
+    run_id: Annotated[str, msgspec.Meta(max_length=ID_CHARACTERS)] | None = None
+
+    @classmethod
+    def of(cls, record: bytes) -> "Address":
+        """Blank for what cannot be read. Admission will say why."""
+        try:
+            return msgspec.json.decode(record.removeprefix(codecs.BOM_UTF8), type=cls)
+        except (ValueError, RecursionError):
+            return cls()
+
+
+class Log(Protocol):
+    """One partition of every topic, and the one of `control`. After any error, the registrar is thrown away."""
+
+    def now_ms(self) -> int:
+        """The wall clock."""
+
+    async def fence(self) -> None:
+        """Become the only writer. When this returns, the last writer's transaction has committed or aborted."""
+
+    async def starts(self, topics: Collection[Topic]) -> dict[Topic, int]:
+        """The oldest offsets that are still kept."""
+
+    async def ends(self, topics: Collection[Topic]) -> dict[Topic, int]:
+        """The high watermarks, which count the records of open transactions too."""
+
+    def seek(self, offsets: Mapping[Topic, int]) -> None:
+        """From now on read these topics alone, from these offsets."""
+
+    async def fetch(self, wait_ms: int, paused: Collection[Topic] = ()) -> dict[Topic, Fetched]:
+        """The next committed records, waiting up to `wait_ms` if there are none. `paused` topics may give none."""
+
+    async def write(self, records: Sequence[Outgoing]) -> int:
+        """Begin a transaction, and see every record acknowledged. Returns the offset of the last one on `runs`."""
+
+    async def commit(self) -> None:
+        """Commit the transaction. If this raises, it may have committed all the same."""
