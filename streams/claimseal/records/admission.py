@@ -38,6 +38,7 @@ def admit(data: bytes, limits: Limits) -> Admitted:
         whole = canonical(document)
     except ValueError as error:
         raise Refused(QuarantineReason.MALFORMED, f"{_path_of_bad_number(document)}: {error}") from error
+    _check_size(whole, limits)  # 1e20 grows when it is spelled out
     record = _typed(whole, document)
     check_coherence(record, limits)
     unsigned = whole
@@ -78,10 +79,14 @@ def ids_in(data: bytes, limits: Limits) -> tuple[str | None, str | None]:
     return run_id, candidate_id
 
 
-def _parse(data: bytes, limits: Limits) -> dict[str, Any]:
+def _check_size(data: bytes, limits: Limits) -> None:
     if len(data) > limits.record_bytes:
         detail = f"the record passes the limit of {limits.record_bytes} bytes; store long text as an artifact"
         raise Refused(QuarantineReason.TOO_LARGE, detail)
+
+
+def _parse(data: bytes, limits: Limits) -> dict[str, Any]:
+    _check_size(data, limits)
     try:
         document = jiter.from_json(data.removeprefix(_BYTE_ORDER_MARK), allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:

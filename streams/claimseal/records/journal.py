@@ -8,6 +8,7 @@ from msgspec import Raw
 from claimseal.records.base import Written, WrittenRecord
 from claimseal.records.limits import Limits
 from claimseal.records.outputs import Place
+from claimseal.records.reasons import QuarantineReason
 from claimseal.records.sealed import MERGE_VERSION
 
 Step = Literal["settings", "record", "proposal", "timer", "sweep", "adopt"]
@@ -41,6 +42,8 @@ class JournalEntry(WrittenRecord, frozen=True, tag="journal-entry.v1"):
     """The input: settings, a client's record, or a proposal that won."""
     unreadable: bytes | None = None
     """In place of `record`, bytes that were not one, cut one byte past the size limit."""
+    undecoded: tuple[QuarantineReason, str] | None = None
+    """Why the edge could not turn them into JSON, if it could not."""
     timer: str | None = None
     failed: bool = False
     """The step raised and was undone. A replay takes the same way out without trying it."""

@@ -1,7 +1,11 @@
 """The records that the registrar writes for consumers. The decision has a module of its own."""
 
+from collections.abc import Callable
+from typing import Any
+
 from claimseal.records.answers import Alternative, Answer, AnswerReason
 from claimseal.records.base import Signature, Written, WrittenRecord
+from claimseal.records.canonical import canonical, digest
 from claimseal.records.reasons import ProducerState, QuarantineReason, ReceiptStatus, ResultReason, ResultStatus
 
 DIGESTED_FIELDS = ("runId", "status", "candidateRoot", "provenanceRoot", "policyDigest", "missingProducers", "answers")
@@ -34,6 +38,7 @@ class Receipt(WrittenRecord, frozen=True, tag="receipt.v1"):
     candidate_id: str | None = None
     source_epoch: int | None = None
     authorization_epoch: int | None = None
+    set_version: int | None = None
 
 
 class ControlApplied(WrittenRecord, frozen=True, tag="control-applied.v1"):
@@ -74,6 +79,17 @@ class CanonicalResult(WrittenRecord, frozen=True, tag="canonical-result.v1"):
     rolled_back_to: int | None = None
     shadow: bool = False
     signature: Signature | None = None
+
+
+_DIGESTED = {
+    name: attribute
+    for name, attribute in zip(CanonicalResult.__struct_encode_fields__, CanonicalResult.__struct_fields__, strict=True)
+    if name in DIGESTED_FIELDS
+}
+
+
+def result_digest(result: CanonicalResult, to_bytes: Callable[[Any], bytes] = canonical) -> str:
+    return digest(to_bytes({name: getattr(result, attribute) for name, attribute in _DIGESTED.items()}))
 
 
 class RevocationEvent(WrittenRecord, frozen=True, tag="revocation-event.v1"):

@@ -1,0 +1,76 @@
+"""What steps give out. A runner writes all of it in the transaction that commits the table's changes, or none."""
+
+from enum import StrEnum, auto
+
+from msgspec import Struct, field
+
+from claimseal.records.outputs import Place, Receipt
+from claimseal.records.reasons import ResultReason, ResultStatus
+from claimseal.records.sealed import SealedSet, Tally
+
+
+class Stream(StrEnum):
+    """A value is the name of the topic, less its prefix."""
+
+    CANONICAL = auto()
+    SHADOW = auto()
+    DECISIONS = auto()
+    REVOCATIONS = auto()
+    REQUESTS = auto()
+    RECEIPTS = auto()
+    QUARANTINE = auto()
+    CONTROL = auto()
+    FORWARDED = auto()
+    JOURNAL = auto()
+
+
+class Output(Struct, frozen=True, gc=False):
+    stream: Stream
+    run_id: str | None
+    """The Kafka key. An output belongs on its machine's partition, but for CONTROL (0) and FORWARDED (the run's)."""
+    data: bytes
+    """A record's canonical bytes; on QUARANTINE and FORWARDED, the input's bytes."""
+    receipt: Receipt | None = None
+    """On RECEIPTS, what `data` says if it is a receipt. On QUARANTINE, why."""
+    place: Place | None = None
+    """On FORWARDED, where the record first stood."""
+
+
+class Published(Struct, frozen=True, gc=False):
+    run_id: str
+    result_version: int
+    status: ResultStatus
+    reason: ResultReason | None
+    shadow: bool
+    tally: Tally | None = None
+    latency_ms: int | None = None
+    """Since the input that sealed the set was appended."""
+    reviews: int = 0
+
+
+class ProposalLost(Struct, frozen=True, gc=False):
+    run_id: str | None
+    why: str
+    """One of a few fixed words."""
+
+
+class RevocationApplied(Struct, frozen=True, gc=False):
+    revocation_id: str
+    touched_runs: int
+    latency_ms: int
+
+
+class StepFailed(Struct, frozen=True):
+    run_id: str | None
+    error: Exception
+
+
+Note = Published | ProposalLost | RevocationApplied | StepFailed
+"""For logs and metrics, once the batch has committed."""
+
+
+class Effects(Struct):
+    outputs: list[Output] = field(default_factory=list)
+    sealed: list[SealedSet] = field(default_factory=list)
+    """To be merged; or, where `seal.awaits` names any, to be inspected first."""
+    notes: list[Note] = field(default_factory=list)

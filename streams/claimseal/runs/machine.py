@@ -1,0 +1,244 @@
+"""One partition's registrar, less all input and output.
+
+Each call takes at most one step, which concerns one run or the whole partition and has one journal entry. A step that
+raises is undone, so no record can wedge a partition. What the steps give out gathers until `drain`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+from msgspec import Raw
+
+from claimseal.records.admission import Admitted
+from claimseal.records.canonical import canonical, digest, encode
+from claimseal.records.control import ControlRecord, GlobalControl
+from claimseal.records.journal import Channel, JournalEntry, Settings
+from claimseal.records.journal import Step as StepKind
+from claimseal.records.outputs import Place
+from claimseal.records.policy_reading import policy_from_content
+from claimseal.records.reasons import QuarantineReason, Refused
+from claimseal.records.sealed import Proposal, decode_proposal
+from claimseal.records.signatures import Signer
+from claimseal.runs import intake, policies, publication, recovery, sweeps, timers
+from claimseal.runs.effects import Effects, Output, ProposalLost, StepFailed, Stream
+from claimseal.runs.partitioning import partition_of
+from claimseal.runs.receipts import Arrival, arrive, quarantine
+from claimseal.runs.rows import PARTITION, Configured, JournalHead, Sweep, Timer
+from claimseal.runs.step import Context, Step
+from claimseal.runs.table import StoreError, Table
+
+_Action = Callable[[Step], None]
+
+
+class Machine:
+    """Make a new one, on a new table, whenever a batch does not commit."""
+
+    def __init__(
+        self,
+        table: Table,
+        *,
+        partition: int = 0,
+        partitions: int = 1,
+        signer: Signer | None = None,
+        journal: bool = True,
+    ) -> None:
+        configured = table.get(PARTITION, Configured)
+        settings = configured.settings if configured else Settings()
+        self.table = table
+        self._context = Context(table, partition, partitions, signer, settings, Effects())
+        self._journal = journal
+        self._alarms = timers.Alarms(table)
+        self._runs_to_sweep: list[str] | None = None
+        self._known_to_fail = False
+
+    def configure(self, settings: Settings, now_ms: int) -> None:
+        """Settings decide outcomes, so a change of them is a step like any other."""
+        if self.table.get(PARTITION, Configured) == Configured(settings):
+            return
+        pinned = None if settings.pinned_policy is None else policy_from_content(settings.pinned_policy)
+        self._context.settings = settings
+        self.table.put(PARTITION, "", Configured(settings))
+        policies.pin(self.table, pinned)
+        self._write_entry(self._step(PARTITION, now_ms), "settings", record=Raw(canonical(settings)))
+
+    def receive(self, data: bytes, place: Place, channel: Channel, now_ms: int, refusal: Refused | None = None) -> None:
+        """Take a client's record. `refusal` is the edge's word that it could not turn these bytes into JSON."""
+        self._check_not_sweeping()
+        limits = self._context.settings.limits
+        arrival = arrive(data, place, channel, limits, refusal)
+        owner, act = self._route(arrival)
+        if act is None:
+            return
+        step, failed = self._take(owner, now_ms, act, partial(recovery.from_record, arrival=arrival), place.time_ms)
+        if self._journal:
+            body: dict[str, Any] = (
+                {"record": Raw(arrival.verdict.data)}
+                if isinstance(arrival.verdict, Admitted)
+                else {
+                    "unreadable": data[: limits.record_bytes + 1],
+                    "undecoded": refusal and (refusal.reason, refusal.detail),
+                }
+            )
+            self._write_entry(step, "record", channel=channel, place=place, failed=failed, **body)
+
+    def propose(self, proposal: Proposal | bytes, now_ms: int) -> None:
+        """The compare-and-set. A proposal that loses changes nothing, and has no journal entry."""
+        self._check_not_sweeping()
+        notes = self._context.effects.notes
+        try:
+            parsed = decode_proposal(proposal) if isinstance(proposal, bytes) else proposal
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            notes.append(ProposalLost(None, "unreadable"))
+            return
+        if why := publication.why_lost(self._step(parsed.run_id, now_ms), parsed):
+            notes.append(ProposalLost(parsed.run_id, why))
+            return
+        step, failed = self._take(parsed.run_id, now_ms, partial(publication.win, proposal=parsed), _nothing)
+        if self._journal and not failed:
+            self._write_entry(step, "proposal", record=Raw(encode(parsed)))
+
+    def tick(self, log_ms: int, now_ms: int) -> bool:
+        """Fire one timer if any is due. Every candidate appended up to `log_ms` must have been received."""
+        due = self._alarms.due(log_ms, now_ms)
+        if due:
+            self.fire(*due, now_ms)
+        return due is not None
+
+    def next_alarms_ms(self) -> tuple[int | None, int | None]:
+        """When the next timer is due on the log's clock, and on the wall's."""
+        return self._alarms.next_ms()
+
+    def fire(self, run_id: str, timer: Timer, now_ms: int) -> None:
+        """Fire a timer whether or not it is due."""
+        self._check_not_sweeping()
+        act, recover = partial(timers.fire, timer=timer), partial(recovery.from_timer, timer=timer)
+        step, failed = self._take(run_id, now_ms, act, recover)
+        self._write_entry(step, "timer", timer=timer, failed=failed)
+
+    @property
+    def sweeping(self) -> bool:
+        """While true, `sweep` is the only step allowed."""
+        return self.table.get(PARTITION, Sweep) is not None
+
+    def sweep(self, now_ms: int) -> None:
+        sweep = self.table.rows(PARTITION, Sweep)[""]
+        if self._runs_to_sweep is None:
+            self._runs_to_sweep = [run_id for run_id in sweeps.runs_left(self.table, sweep) if self._owns(run_id)]
+        if self._runs_to_sweep:
+            act, recover = partial(sweeps.visit, sweep=sweep), partial(recovery.from_sweep, sweep=sweep)
+            step, failed = self._take(self._runs_to_sweep.pop(), now_ms, act, recover)
+        else:
+            self._runs_to_sweep = None
+            step, failed = self._step(PARTITION, now_ms), False
+            sweeps.finish(step, sweep)
+        self._write_entry(step, "sweep", failed=failed)
+
+    def adopt(self, run_id: str, now_ms: int) -> None:
+        """Open a run that has only parked records, as at the end of a file."""
+        self._check_not_sweeping()
+        step, failed = self._take(run_id, now_ms, intake.adopt, _nothing)
+        self._write_entry(step, "adopt", failed=failed)
+
+    def replay(self, entry: JournalEntry) -> None:
+        """Take the step that an entry records. A faithful one gives the same outputs, and the same entry again."""
+        self._known_to_fail = entry.failed
+        run_id, now_ms = entry.run_id or PARTITION, entry.time_ms
+        match entry.step:
+            case "settings":
+                self.configure(msgspec.json.decode(entry.record, type=Settings), now_ms)
+            case "record":
+                data = bytes(entry.record) if entry.unreadable is None else entry.unreadable
+                refusal = Refused(*entry.undecoded) if entry.undecoded else None
+                self.receive(data, entry.place or Place(), entry.channel or "file", now_ms, refusal)
+            case "proposal":
+                self.propose(bytes(entry.record), now_ms)
+            case "timer":
+                self.fire(run_id, cast(Timer, entry.timer), now_ms)
+            case "sweep":
+                self.sweep(now_ms)
+            case "adopt":
+                self.adopt(run_id, now_ms)
+        self._known_to_fail = False
+
+    def drain(self) -> Effects:
+        effects, self._context.effects = self._context.effects, Effects()
+        return effects
+
+    def _route(self, arrival: Arrival) -> tuple[str, _Action | None]:
+        """Whose step a record is, and what it does. Nothing, if another partition answers for it."""
+        verdict, channel = arrival.verdict, arrival.channel
+        if isinstance(verdict, Admitted) and channel in ("candidates", "control"):
+            belongs_on = "control" if isinstance(verdict.record, ControlRecord) else "candidates"
+            if channel != belongs_on:
+                verdict = Refused(QuarantineReason.WRONG_TOPIC, f"this record belongs on the {belongs_on} topic")
+        if isinstance(verdict, Refused):
+            if channel == "control" and self._context.partition != sweeps.RECEIPT_PARTITION:
+                return PARTITION, None
+            owner = arrival.run_id if arrival.run_id and self._owns(arrival.run_id) else PARTITION
+            return owner, partial(quarantine, arrival=arrival, refusal=verdict)
+        if arrival.run_id is None or isinstance(verdict.record, GlobalControl):
+            return PARTITION, partial(sweeps.receive, arrival=arrival, admitted=verdict)
+        if self._owns(arrival.run_id):
+            return arrival.run_id, partial(intake.receive, arrival=arrival)
+        if channel == "candidates":
+            forwarded = Output(Stream.FORWARDED, arrival.run_id, arrival.data, place=arrival.place)
+            self._context.effects.outputs.append(forwarded)
+        return PARTITION, None
+
+    def _take(
+        self, run_id: str, now_ms: int, act: _Action, recover: _Action, at_ms: int | None = None
+    ) -> tuple[Step, bool]:
+        """Act; or, if that raises, undo it and recover. Returns the step and whether it failed."""
+        effects, failed = self._context.effects, self._known_to_fail
+        mark, outputs, sealed, notes = self.table.mark(), len(effects.outputs), len(effects.sealed), len(effects.notes)
+        step = Step(self._context, run_id, now_ms, at_ms)
+        try:
+            if not failed:
+                act(step)
+        except StoreError:
+            raise
+        except Exception as error:
+            self.table.undo(mark)
+            del effects.outputs[outputs:], effects.sealed[sealed:], effects.notes[notes:]
+            effects.notes.append(StepFailed(run_id or None, error))
+            step, failed = Step(self._context, run_id, now_ms, at_ms), True
+        if failed:
+            recover(step)
+        if step.save():
+            self._alarms.update(run_id, step.run.timers)
+        return step, failed
+
+    def _write_entry(self, step: Step, kind: StepKind, **fields: Any) -> None:
+        if not self._journal:
+            return
+        context, head = self._context, self.table.get(PARTITION, JournalHead)
+        entry = JournalEntry(
+            partition=context.partition,
+            partitions=context.partitions,
+            sequence=head.sequence + 1 if head else 1,
+            time_ms=step.now_ms,
+            step=kind,
+            previous=head.digest if head else None,
+            run_id=step.run_id or None,
+            published=tuple(map(digest, step.published)),
+            **fields,
+        )
+        data = encode(entry)
+        self.table.put(PARTITION, "", JournalHead(entry.sequence, digest(data)))
+        step.emit(Stream.JOURNAL, data)
+
+    def _step(self, run_id: str, now_ms: int) -> Step:
+        return Step(self._context, run_id, now_ms, None)
+
+    def _owns(self, run_id: str) -> bool:
+        return partition_of(run_id, self._context.partitions) == self._context.partition
+
+    def _check_not_sweeping(self) -> None:
+        if self.sweeping:
+            raise RuntimeError("a sweep must finish before any other step")
+
+
+def _nothing(step: Step) -> None:
+    pass

@@ -1,0 +1,67 @@
+"""Telling a client what became of its record."""
+
+from msgspec import Struct
+
+from claimseal.records.admission import Admitted, admit, ids_in
+from claimseal.records.canonical import digest, encode
+from claimseal.records.fleet import Envelope
+from claimseal.records.journal import Channel
+from claimseal.records.limits import Limits
+from claimseal.records.outputs import Place, Receipt
+from claimseal.records.reasons import QuarantineReason, ReceiptStatus, Refused
+from claimseal.runs.effects import Output, Stream
+from claimseal.runs.step import Step
+
+
+class Arrival(Struct, frozen=True, gc=False):
+    """A client's bytes, and what admission made of them."""
+
+    data: bytes
+    place: Place
+    channel: Channel
+    verdict: Admitted | Refused
+    digest: str | None
+    run_id: str | None
+    candidate_id: str | None
+
+
+def arrive(data: bytes, place: Place, channel: Channel, limits: Limits, undecoded: Refused | None = None) -> Arrival:
+    try:
+        if undecoded:
+            raise undecoded
+        admitted = admit(data, limits)
+    except Refused as refusal:
+        of_bytes = digest(data) if len(data) <= limits.record_bytes else None
+        return Arrival(data, place, channel, refusal.with_traceback(None), of_bytes, *ids_in(data, limits))
+    record = admitted.record
+    candidate_id = record.candidate_id if isinstance(record, Envelope) else None
+    return Arrival(data, place, channel, admitted, admitted.digest, getattr(record, "run_id", None), candidate_id)
+
+
+def acknowledge(
+    step: Step,
+    arrival: Arrival,
+    status: ReceiptStatus,
+    detail: str | None = None,
+    reason: QuarantineReason | None = None,
+) -> Receipt:
+    run = step.run if step.run_id else None
+    receipt = Receipt(
+        status=status,
+        place=arrival.place,
+        digest=arrival.digest,
+        reason=reason,
+        detail=detail,
+        run_id=arrival.run_id,
+        candidate_id=arrival.candidate_id,
+        source_epoch=run.source_epoch if run else None,
+        authorization_epoch=run.authorization_epoch if run else None,
+        set_version=run.set_version if run else None,
+    )
+    step.context.effects.outputs.append(Output(Stream.RECEIPTS, arrival.run_id, encode(receipt), receipt))
+    return receipt
+
+
+def quarantine(step: Step, arrival: Arrival, refusal: Refused) -> None:
+    receipt = acknowledge(step, arrival, ReceiptStatus.QUARANTINED, refusal.detail, refusal.reason)
+    step.context.effects.outputs.append(Output(Stream.QUARANTINE, arrival.run_id, arrival.data, receipt))

@@ -1,0 +1,48 @@
+"""The ways out of a step that raised. Its changes have been undone, and nothing here tries the same work again."""
+
+from claimseal.records.admission import Admitted
+from claimseal.records.control import GlobalControl
+from claimseal.records.reasons import QuarantineReason, Refused, ResultReason, ResultStatus
+from claimseal.runs import results, sweeps
+from claimseal.runs.receipts import Arrival, quarantine
+from claimseal.runs.revocation import derived_revocation
+from claimseal.runs.rows import PARTITION, Phase, Sweep, Timer, Version, Waiting
+from claimseal.runs.step import Step
+
+_INTERNAL_ERROR = Refused(QuarantineReason.INTERNAL_ERROR, "claimseal failed on this record; its log has the error")
+
+
+def from_record(step: Step, arrival: Arrival) -> None:
+    if isinstance(arrival.verdict, Admitted) and isinstance(arrival.verdict.record, GlobalControl):
+        sweeps.refuse(step, arrival, arrival.verdict, _INTERNAL_ERROR)
+    else:
+        quarantine(step, arrival, _INTERNAL_ERROR)
+
+
+def from_timer(step: Step, timer: Timer) -> None:
+    step.clear_timers(timer)
+    if timer == "approval":
+        _halt(step)
+
+
+def from_sweep(step: Step, sweep: Sweep) -> None:
+    """Nobody knows whether the revocation touches this run, so everything that it has published is taken to be."""
+    published = []
+    if sweep.kind == "revocation" and sweep.revocation_id:
+        versions = step.table.rows(step.run_id, Version).items()
+        published = sorted(int(number) for number, row in versions if row.status is ResultStatus.PUBLISHED)
+        for number in published:
+            step.emit_control(derived_revocation(sweep.revocation_id, step.run_id, number))
+        step.run.source_epoch += 1
+        _halt(step)
+    sweeps.advance(step, sweep, sweep.kind == "revocation", len(published))
+
+
+def _halt(step: Step) -> None:
+    """Withdraw the latest result and void a merge in flight. An amendment sets the run going again."""
+    results.withdraw(step, ResultReason.INTERNAL_ERROR)
+    if step.run.phase in (Phase.SEALED, Phase.WITHHELD, Phase.SETTLED):
+        step.run.phase = Phase.SETTLED
+        step.clear_timers("merge", "screening")
+        step.table.delete(PARTITION, Waiting, step.run_id)
+        results.declare_unavailable(step, ResultReason.INTERNAL_ERROR, step.run.seal_generation)

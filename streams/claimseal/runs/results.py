@@ -1,0 +1,88 @@
+"""Writing a run's next version."""
+
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from claimseal.records.canonical import digest, encode
+from claimseal.records.merkle import sorted_root
+from claimseal.records.outputs import CanonicalResult, result_digest
+from claimseal.records.reasons import ResultReason, ResultStatus
+from claimseal.records.sealed import Proposal
+from claimseal.runs.effects import Published, Stream
+from claimseal.runs.rows import Version
+from claimseal.runs.step import Step
+
+_NO_ANSWERS = Raw(b"[]")
+
+
+def publish(step: Step, proposal: Proposal) -> None:
+    version = Version(proposal.status, step.run.seal_generation, proposal.provenance_root, proposal.answers)
+    decision = bytes(proposal.decision)
+    step.emit(route(step, Stream.DECISIONS), decision)
+    note = _write(step, version, proposal.reason, digest(decision), step.sealed().rollback_to)
+    latency_ms = step.now_ms - step.run.sealed_ms
+    step.context.effects.notes.append(
+        replace(note, tally=proposal.tally, latency_ms=latency_ms, reviews=len(proposal.reviews))
+    )
+
+
+def withdraw(step: Step, reason: ResultReason) -> bool:
+    """Follow the latest result with a REVOKED one, if it is PUBLISHED. That carries the roots of what it withdraws."""
+    latest = step.latest
+    if latest is None or latest.status is not ResultStatus.PUBLISHED:
+        return False
+    version = replace(latest, status=ResultStatus.REVOKED, answers=_NO_ANSWERS)
+    step.context.effects.notes.append(_write(step, version, reason))
+    return True
+
+
+def declare_unavailable(step: Step, reason: ResultReason, seal_generation: int) -> None:
+    """No merge stands behind this version, so its provenance root is the empty one."""
+    version = Version(ResultStatus.UNAVAILABLE, seal_generation, sorted_root(()), _NO_ANSWERS)
+    step.context.effects.notes.append(_write(step, version, reason))
+
+
+def route(step: Step, stream: Stream) -> Stream:
+    return Stream.SHADOW if step.plan.shadow else stream
+
+
+def _write(
+    step: Step,
+    version: Version,
+    reason: ResultReason | None,
+    decision_digest: str | None = None,
+    rolled_back_to: int | None = None,
+) -> Published:
+    run, shadow = step.run, step.plan.shadow
+    seal = step.sealed(version.seal_generation).seal
+    run.result_version += 1
+    step.put(str(run.result_version), version)
+    answers: Any = version.answers  # already canonical bytes, which the encoder copies through
+    result = CanonicalResult(
+        run_id=step.run_id,
+        result_version=run.result_version,
+        seal_generation=version.seal_generation,
+        status=version.status,
+        source_epoch=run.source_epoch,
+        authorization_epoch=run.authorization_epoch,
+        candidate_root=seal.candidate_root,
+        provenance_root=version.provenance_root,
+        policy_digest=seal.policy_digest,
+        result_digest="",
+        complete=seal.complete,
+        missing_producers=seal.missing_producers,
+        answers=answers,
+        decision_digest=decision_digest,
+        reason=reason,
+        rolled_back_to=rolled_back_to,
+        shadow=shadow,
+    )
+    result = replace(result, result_digest=result_digest(result, encode))
+    data = encode(result)
+    step.published.append(data)
+    if signer := step.context.signer:
+        data = encode(replace(result, signature=signer.sign(data)))
+    step.emit(Stream.SHADOW if shadow else Stream.CANONICAL, data)
+    return Published(step.run_id, run.result_version, version.status, reason, shadow)

@@ -1,0 +1,272 @@
+"""The rows of a partition's table, and their stored form.
+
+A row's key is (owner, kind, item). The owner is a run, or `PARTITION`. A producer and a candidate each have a row of
+their own, so a run of n producers writes O(n) bytes. Only `Run` is mutable, and a step works on its own copy.
+"""
+
+from enum import auto
+from typing import Literal, NamedTuple, get_args
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from claimseal.lineage.sources import normalise
+from claimseal.records.base import Written
+from claimseal.records.control import Approval, Target
+from claimseal.records.fleet import ExpectedProducer, Input
+from claimseal.records.journal import Channel, Settings
+from claimseal.records.outputs import Place
+from claimseal.records.reasons import Code, ProducerState, ResultStatus
+from claimseal.records.sealed import Candidate, Seal
+
+PARTITION = ""
+"""The owner of the rows that belong to no run."""
+
+Timer = Literal["optional", "required", "parked", "merge", "screening", "approval"]
+LOG_TIMERS = frozenset({"optional", "required", "parked"})
+"""These run on the broker's append times, so a backlog cannot make a punctual record late. The rest run on the wall."""
+
+
+class Phase(Code):
+    UNOPENED = auto()
+    OPEN = auto()
+    SEALED = auto()
+    WITHHELD = auto()
+    SETTLED = auto()
+
+
+class Run(Struct, gc=False, rename="camel", omit_defaults=True):
+    phase: Phase = Phase.UNOPENED
+    seal_generation: int = 1
+    set_version: int = 0
+    result_version: int = 0
+    source_epoch: int = 0
+    authorization_epoch: int = 0
+    pending_required: int = 0
+    pending_optional: int = 0
+    stored_bytes: int = 0
+    held_records: int = 0
+    """How many it has ever parked or kept as LATE, which orders them."""
+    resends: int = 0
+    sealed_ms: int = 0
+    rechecked: tuple[str, ...] = ()
+    timers: dict[Timer, int] = field(default_factory=dict)
+    """When each is due, in milliseconds."""
+
+
+class Plan(Written, frozen=True):
+    """What the opening and the amendments ask for."""
+
+    dag_revision: int
+    producers: dict[str, ExpectedProducer]
+    policy_digest: str
+    inputs: tuple[Input, ...] = ()
+    optional_seconds: int | None = None
+    required_seconds: int | None = None
+    shadow: bool = False
+
+
+class Slot(Written, frozen=True):
+    """A producer's highest attempt, by node. A producer that has sent nothing has no row."""
+
+    state: ProducerState = ProducerState.PENDING
+    fence: int = -1
+    attempt: str = ""
+    attempt_ended: bool = False
+    candidate_id: str | None = None
+
+
+class Seen(Written, frozen=True):
+    """An accepted record, by digest. A `Candidate` row does this job for an envelope."""
+
+
+class Held(Written, frozen=True):
+    """A record that is parked, or LATE and waiting for an amendment."""
+
+    record: Raw
+    place: Place
+    channel: Channel
+    expires_ms: int | None = None
+    """Absent for a LATE record."""
+
+
+class Sealed(Written, frozen=True):
+    """By generation."""
+
+    seal: Seal
+    digest: str
+    rollback_to: int | None = None
+
+
+class Version(Written, frozen=True):
+    """A result, by version."""
+
+    status: ResultStatus
+    seal_generation: int
+    provenance_root: str
+    answers: Raw
+
+
+class Approved(Written, frozen=True):
+    """By answer and actor."""
+
+    approval: Approval
+
+
+class StoredPolicy(Written, frozen=True):
+    """By digest."""
+
+    content: Raw
+
+
+class PolicyAlias(Written, frozen=True):
+    """The policy that a name, or a role such as "the latest", stands for."""
+
+    digest: str
+
+
+class Revoked(Written, frozen=True):
+    """A revocation, by id. It outlives its reinstatement, so that its id is not used again."""
+
+    digest: str
+    target: Target
+    standing: bool = True
+
+
+class Standing(Written, frozen=True):
+    """The standing revocations' targets by revocation id, under each `target_key`."""
+
+    targets: dict[str, Target]
+
+
+class Waiting(Written, frozen=True):
+    """A run, by id, that a later control record may set going."""
+
+    on: Literal["policy", "reopening"]
+
+
+class Parked(Written, frozen=True):
+    """How many records are parked in the partition."""
+
+    records: int
+
+
+class Gate(Written, frozen=True):
+    """The share of runs that may publish. With no row, all may."""
+
+    percent: int
+
+
+class AnomalyWindow(Written, frozen=True):
+    """By policy digest."""
+
+    results: int = 0
+    incomplete_results: int = 0
+    answers: int = 0
+    unresolved_answers: int = 0
+
+
+class Sweep(Written, frozen=True):
+    """A control record that is being carried to each run that it may concern, in order of run id."""
+
+    kind: Literal["revocation", "reinstatement", "policy", "reopening", "freeze"]
+    place: Place
+    digest: str
+    revocation_id: str | None = None
+    after: str = ""
+    touched_runs: int = 0
+    derived_revocations: int = 0
+
+
+class Configured(Written, frozen=True):
+    settings: Settings
+
+
+class JournalHead(Written, frozen=True):
+    sequence: int
+    digest: str
+
+
+class Position(Written, frozen=True):
+    """The next offset to read, by topic. The runner keeps these."""
+
+    offset: int
+
+
+class Identity(Written, frozen=True):
+    """Which changelog this table came from. The runner keeps it."""
+
+    partitions: int
+    table_id: str
+
+
+Row = (
+    Run
+    | Plan
+    | Slot
+    | Candidate
+    | Seen
+    | Held
+    | Sealed
+    | Version
+    | Approved
+    | StoredPolicy
+    | PolicyAlias
+    | Revoked
+    | Standing
+    | Waiting
+    | Parked
+    | Gate
+    | AnomalyWindow
+    | Sweep
+    | Configured
+    | JournalHead
+    | Position
+    | Identity
+)
+
+
+class RowKey(NamedTuple):
+    owner: str
+    kind: str
+    """The row's class name, which is therefore part of the stored format."""
+    item: str
+
+
+_DECODERS = {kind.__name__: msgspec.json.Decoder(kind).decode for kind in get_args(Row)}
+_encode = msgspec.json.Encoder().encode
+decode_key = msgspec.json.Decoder(RowKey).decode
+
+
+def encode_key(key: RowKey) -> bytes:
+    return _encode(key)
+
+
+def encode_row(row: Row) -> bytes:
+    return _encode(row)
+
+
+def decode_row(kind: str, data: bytes) -> Row:
+    row: Row = _DECODERS[kind](data)
+    return row
+
+
+def cites(candidate: Candidate) -> set[str]:
+    """The `target_key` of every revocation, other than one confined to a run, that could touch this candidate."""
+    envelope = candidate.envelope
+    keys = {"source:" + normalise(source) for item in envelope.evidence for source in (item.source, *item.derived_from)}
+    keys.update("artifact:" + given.artifact_id for given in envelope.inputs)
+    keys.add("producer:" + envelope.producer.node)
+    if candidate.key_id is not None:
+        keys.add("key:" + candidate.key_id)
+    return keys
+
+
+def target_key(target: Target) -> str:
+    if target.run_id is not None:
+        return run_key(target.run_id)
+    return f"{target.kind}:{normalise(target.id) if target.kind == 'source' else target.id}"
+
+
+def run_key(run_id: str) -> str:
+    return "run:" + run_id

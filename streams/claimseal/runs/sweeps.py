@@ -1,0 +1,154 @@
+"""Control records that concern every partition.
+
+One takes effect in the partition's rows at once. A sweep then carries it to the runs, one run a step, so that a large
+one can span transactions; no other input is taken meanwhile. The last step acknowledges it.
+"""
+
+from msgspec.structs import replace
+
+from claimseal.records.admission import Admitted
+from claimseal.records.control import Freeze, PolicyPublished, Reinstatement, Reopening, Revocation
+from claimseal.records.outputs import ControlApplied
+from claimseal.records.policy_reading import policy_from_content
+from claimseal.records.reasons import QuarantineReason, ReceiptStatus, Refused
+from claimseal.records.shapes import quote
+from claimseal.runs import intake, policies, promotion, revocation
+from claimseal.runs.effects import RevocationApplied, Stream
+from claimseal.runs.receipts import Arrival, acknowledge, quarantine
+from claimseal.runs.rows import PARTITION, Gate, Revoked, Seen, Standing, Sweep, Waiting, target_key
+from claimseal.runs.step import Step
+from claimseal.runs.table import Table
+
+RECEIPT_PARTITION = 0
+"""The one that answers for a control record that no run owns."""
+
+
+def receive(step: Step, arrival: Arrival, admitted: Admitted) -> None:
+    try:
+        sweep = None if _is_duplicate(step, admitted) else _apply(step, arrival, admitted)
+    except Refused as refusal:
+        refuse(step, arrival, admitted, refusal)
+        return
+    if step.context.partition == RECEIPT_PARTITION:
+        acknowledge(step, arrival, ReceiptStatus.ACCEPTED if sweep else ReceiptStatus.DUPLICATE)
+    if sweep:
+        step.put("", sweep)
+    else:
+        _acknowledge_unapplied(step, arrival, admitted, ReceiptStatus.DUPLICATE)
+
+
+def refuse(step: Step, arrival: Arrival, admitted: Admitted, refusal: Refused) -> None:
+    if step.context.partition == RECEIPT_PARTITION:
+        quarantine(step, arrival, refusal)
+    _acknowledge_unapplied(step, arrival, admitted, ReceiptStatus.QUARANTINED)
+
+
+def runs_left(table: Table, sweep: Sweep) -> list[str]:
+    """The runs still to visit, last first."""
+    if sweep.revocation_id is not None:
+        target = table.rows(PARTITION, Revoked)[sweep.revocation_id].target
+        runs = table.citing(target_key(target)) if target.run_id is None else {target.run_id}
+    else:
+        runs = {run_id for run_id, row in table.rows(PARTITION, Waiting).items() if row.on == sweep.kind}
+    return sorted((run_id for run_id in runs if run_id > sweep.after), reverse=True)
+
+
+def visit(step: Step, sweep: Sweep) -> None:
+    derived = 0
+    if sweep.revocation_id is None:
+        touched = intake.retry_opening(step) if sweep.kind == "policy" else promotion.readmit(step)
+    else:
+        target = step.table.rows(PARTITION, Revoked)[sweep.revocation_id].target
+        if sweep.kind == "revocation":
+            touched, derived = revocation.revoke(step, sweep.revocation_id, target)
+        else:
+            touched = revocation.reinstate(step, sweep.revocation_id, target)
+    advance(step, sweep, touched, derived)
+
+
+def advance(step: Step, sweep: Sweep, touched: bool, derived: int) -> None:
+    counts = {"touched_runs": sweep.touched_runs + touched, "derived_revocations": sweep.derived_revocations + derived}
+    step.table.put(PARTITION, "", replace(sweep, after=step.run_id, **counts))
+
+
+def finish(step: Step, sweep: Sweep) -> None:
+    step.table.delete(PARTITION, Sweep)
+    applied = ControlApplied(
+        partition=step.context.partition,
+        place=sweep.place,
+        digest=sweep.digest,
+        status=ReceiptStatus.ACCEPTED,
+        touched_runs=sweep.touched_runs,
+        derived_revocations=sweep.derived_revocations,
+        revocation_id=sweep.revocation_id,
+    )
+    step.emit_record(Stream.RECEIPTS, applied)
+    if sweep.kind == "revocation" and sweep.revocation_id:
+        latency_ms = step.now_ms - (sweep.place.time_ms or step.now_ms)
+        step.context.effects.notes.append(RevocationApplied(sweep.revocation_id, sweep.touched_runs, latency_ms))
+
+
+def _is_duplicate(step: Step, admitted: Admitted) -> bool:
+    if isinstance(admitted.record, Revocation):
+        row = step.partition_row(Revoked, admitted.record.revocation_id)
+        return row is not None and row.standing and row.digest == admitted.digest
+    return step.partition_row(Seen, admitted.digest) is not None
+
+
+def _apply(step: Step, arrival: Arrival, admitted: Admitted) -> Sweep:
+    policies.check_signature(step, admitted, arrival.channel)
+    record, where = admitted.record, (arrival.place, admitted.digest)
+    match record:
+        case Revocation():
+            _revoke(step, record, admitted.digest)
+            return Sweep("revocation", *where, record.revocation_id)
+        case Reinstatement():
+            _reinstate(step, record)
+            sweep = Sweep("reinstatement", *where, record.revocation_id)
+        case PolicyPublished():
+            policies.publish(step.table, policy_from_content(record.policy))
+            sweep = Sweep("policy", *where)
+        case Freeze():
+            step.put("", Gate(0))
+            sweep = Sweep("freeze", *where)
+        case Reopening():
+            step.put("", Gate(record.percent))
+            sweep = Sweep("reopening", *where)
+        case _:
+            raise TypeError(f"{type(record).__name__} does not concern every partition")
+    step.put(admitted.digest, Seen())
+    return sweep
+
+
+def _revoke(step: Step, record: Revocation, digest: str) -> None:
+    if row := step.partition_row(Revoked, record.revocation_id):
+        history = "accepted with other content" if row.standing else "reinstated"
+        detail = f"revocationId: {quote(record.revocation_id)} was {history}; use a new id"
+        raise Refused(QuarantineReason.ID_REUSED, detail)
+    _index(step, record.revocation_id, Revoked(digest, record.target))
+
+
+def _reinstate(step: Step, record: Reinstatement) -> None:
+    row = step.partition_row(Revoked, record.revocation_id)
+    if row is None or not row.standing:
+        detail = f"revocationId: {quote(record.revocation_id)} is not a standing revocation"
+        raise Refused(QuarantineReason.UNKNOWN_REVOCATION, detail)
+    _index(step, record.revocation_id, replace(row, standing=False))
+
+
+def _index(step: Step, revocation_id: str, row: Revoked) -> None:
+    step.put(revocation_id, row)
+    key = target_key(row.target)
+    targets = {**(step.partition_row(Standing, key) or Standing({})).targets, revocation_id: row.target}
+    if not row.standing:
+        del targets[revocation_id]
+    if targets:
+        step.put(key, Standing(targets))
+    else:
+        step.table.delete(PARTITION, Standing, key)
+
+
+def _acknowledge_unapplied(step: Step, arrival: Arrival, admitted: Admitted, status: ReceiptStatus) -> None:
+    revocation_id = getattr(admitted.record, "revocation_id", None)
+    applied = ControlApplied(step.context.partition, arrival.place, admitted.digest, status, 0, 0, revocation_id)
+    step.emit_record(Stream.RECEIPTS, applied)

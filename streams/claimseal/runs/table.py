@@ -1,0 +1,124 @@
+"""A partition's table: the committed rows of a `Store`, under the changes made since."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from claimseal.records.sealed import Candidate
+from claimseal.runs.rows import PARTITION, Phase, Row, RowKey, Run, Timer, cites
+
+R = TypeVar("R", bound=Row)
+_Rows = dict[type[Any], dict[str, Any]]
+
+CACHED_RUNS = 10_000
+"""Past this many unfinished runs, the oldest leave memory at a commit and are read again when needed."""
+
+
+class StoreError(Exception):
+    """The store failed. That is no record's fault, so the machine lets it through."""
+
+
+class Store(Protocol):
+    """Committed rows. The two indexes are derived from rows, so the changelog holds neither."""
+
+    def rows(self, owner: str) -> Iterable[tuple[str, Row]]:
+        """Every row of one owner, as (item, row)."""
+
+    def citing(self, key: str) -> Iterable[str]:
+        """The runs with a `Candidate` row whose `cites` holds this key."""
+
+    def alarms(self) -> Iterable[tuple[str, Timer, int]]:
+        """(run, timer, due) for each entry in each `Run` row's `timers`."""
+
+
+class Table:
+    """With no store, the table lives in memory and forgets nothing."""
+
+    def __init__(self, store: Store | None = None) -> None:
+        self._store = store
+        self._owners: dict[str, _Rows] = {}
+        self._log: list[tuple[str, type[Row], str, Row | None]] = []
+        self._read_since_commit: list[str] = []
+        # Indexing a candidate waits until a revocation asks.
+        self._unindexed: list[tuple[str, Candidate]] = []
+        self._citing: dict[str, set[str]] = defaultdict(set)
+
+    def rows(self, owner: str, kind: type[R]) -> Mapping[str, R]:
+        """By item, in no fixed order: a restored table's differs, so sort before order can matter."""
+        return (self._owners.get(owner) or self._load(owner))[kind]
+
+    def get(self, owner: str, kind: type[R], item: str = "") -> R | None:
+        row: R | None = (self._owners.get(owner) or self._load(owner))[kind].get(item)
+        return row
+
+    def put(self, owner: str, item: str, row: Row) -> None:
+        kind = type(row)
+        rows = (self._owners.get(owner) or self._load(owner))[kind]
+        self._log.append((owner, kind, item, rows.get(item)))
+        rows[item] = row
+        if type(row) is Candidate:
+            self._unindexed.append((owner, row))
+
+    def delete(self, owner: str, kind: type[Row], item: str = "") -> None:
+        if item in self.rows(owner, kind):
+            self._log.append((owner, kind, item, self._owners[owner][kind].pop(item)))
+
+    def citing(self, key: str) -> set[str]:
+        for owner, candidate in self._unindexed:
+            if self.get(owner, Candidate, candidate.envelope.candidate_id) is candidate:  # else it was undone
+                for cited in cites(candidate):
+                    self._citing[cited].add(owner)
+        self._unindexed.clear()
+        return {*self._citing.get(key, ()), *(self._store.citing(key) if self._store else ())}
+
+    def alarms(self) -> Iterable[tuple[str, Timer, int]]:
+        """The committed timers."""
+        return self._store.alarms() if self._store else ()
+
+    def runs_in_memory(self, phase: Phase) -> list[str]:
+        return [owner for owner, rows in self._owners.items() if (run := rows[Run].get("")) and run.phase is phase]
+
+    def mark(self) -> int:
+        return len(self._log)
+
+    def undo(self, mark: int) -> None:
+        while len(self._log) > mark:
+            owner, kind, item, old = self._log.pop()
+            if old is None:
+                del self._owners[owner][kind][item]
+            else:
+                self._owners[owner][kind][item] = old
+
+    def changes(self) -> list[tuple[RowKey, Row | None]]:
+        """Each row changed since the last commit, once. None is a deletion."""
+        before: dict[tuple[str, type[Row], str], Row | None] = {}
+        for owner, kind, item, old in self._log:
+            before.setdefault((owner, kind, item), old)
+        return [
+            (RowKey(owner, kind.__name__, item), row)
+            for (owner, kind, item), old in before.items()
+            if (row := self._owners[owner][kind].get(item)) is not old
+        ]
+
+    def committed(self) -> None:
+        """The store now holds the changes, so memory can let go of finished runs."""
+        if self._store is not None:
+            for owner in {*self._read_since_commit, *(entry[0] for entry in self._log)} - {PARTITION}:
+                run = self._owners[owner][Run].get("")
+                if run is None or run.phase in (Phase.SETTLED, Phase.WITHHELD):
+                    del self._owners[owner]
+            if (excess := len(self._owners) - CACHED_RUNS) > 0:
+                for owner in [owner for owner in self._owners if owner != PARTITION][:excess]:
+                    del self._owners[owner]
+            self._unindexed.clear()
+            self._citing.clear()
+        self._read_since_commit.clear()
+        self._log.clear()
+
+    def _load(self, owner: str) -> _Rows:
+        rows: _Rows = defaultdict(dict, {Run: {}})
+        for item, row in self._store.rows(owner) if self._store else ():
+            rows[type(row)][item] = row
+        self._owners[owner] = rows
+        self._read_since_commit.append(owner)
+        return rows
