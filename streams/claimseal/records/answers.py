@@ -48,6 +48,7 @@ class RejectionReason(Code):
     ARTIFACT_MISSING = auto()
     ARTIFACT_CHANGED = auto()
     SPAN_NOT_FOUND = auto()
+    EVIDENCE_UNCHECKED = auto()
     # The claim was live, and lost.
     WEAKER_EVIDENCE = auto()
     SUPERSEDED = auto()
@@ -67,6 +68,7 @@ NOT_LIVE = frozenset(
         RejectionReason.ARTIFACT_MISSING,
         RejectionReason.ARTIFACT_CHANGED,
         RejectionReason.SPAN_NOT_FOUND,
+        RejectionReason.EVIDENCE_UNCHECKED,
     }
 )
 
@@ -84,6 +86,8 @@ class Alternative(Written, frozen=True):
     qualifiers: list[str] | None = None
     assumptions: list[str] | None = None
     """With `qualifiers`, the conditions of a RETAINED assessment."""
+    as_of: str | None = None
+    """Only in a recheck request, where it is the dates that tie."""
 
 
 class Answer(Written, frozen=True):

@@ -16,6 +16,9 @@ KeyRole = Literal["producer", "orchestrator", "operator", "approver", "worker"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[int, Meta(ge=1, le=2**31)]
 
+RULED_KINDS = ("fact", "normative", "narrative")
+"""The kinds to which `rules` apply. Each of the others is settled in a way of its own."""
+
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
@@ -44,6 +47,31 @@ class Predicate(Section, frozen=True):
     """How many different people an approval takes."""
     check_evidence: bool = False
     """Check the evidence against the artifact store before publication."""
+
+    @property
+    def value_type(self) -> ValueType:
+        return self.type or ("number" if self.kind == "measurement" else "auto")
+
+    @property
+    def rule_names(self) -> tuple[RuleName, ...]:
+        if self.rules is None:
+            return ("primary_source",) if self.kind == "normative" else ()
+        return self.rules
+
+    @property
+    def high_risk(self) -> bool:
+        return self.kind in ("security", "compliance")
+
+    def without_defaults(self, evidence_rank: tuple[str, ...]) -> "Predicate":
+        """The same predicate, less what its kind or the policy's `evidence_rank` implies."""
+        implied = Predicate(kind=self.kind)
+        return structs.replace(
+            self,
+            type=None if self.type == implied.value_type else self.type,
+            rules=None if self.rules == implied.rule_names else self.rules,
+            evidence_rank=None if self.evidence_rank == evidence_rank else self.evidence_rank,
+            compare=implied.compare if "asOf" in self.compare else ("value",),
+        )
 
 
 class Deadlines(Section, frozen=True):
@@ -97,7 +125,10 @@ class Policy(Section, frozen=True, dict=True):
     @cached_property
     def content(self) -> dict[str, Any]:
         """What differs from the defaults. So a default spelled out, or a key added by a release, changes no digest."""
-        content: dict[str, Any] = _stated(self)
+        rank = self.evidence_rank
+        predicates = {name: predicate.without_defaults(rank) for name, predicate in self.predicates.items()}
+        plain = structs.replace(self, default=self.default.without_defaults(rank), predicates=predicates)
+        content: dict[str, Any] = _stated(plain)
         return content
 
     @cached_property

@@ -1,0 +1,154 @@
+"""Arbitration: from a grouping to the proposal, with its answers and the decision that explains them."""
+
+from collections import defaultdict
+
+from msgspec import Raw, Struct, field
+
+from claimseal.merging.answering import answer_of, recheck_of, review_of, ruling_of
+from claimseal.merging.budget import Budget, TooLarge
+from claimseal.merging.gaps import schema_gaps, undeclared_predicates
+from claimseal.merging.grouping import Grouping
+from claimseal.merging.rules import RULES, Bench
+from claimseal.merging.screening import apply_screening
+from claimseal.merging.settling import settle
+from claimseal.records.answers import Answer, Outcome, RejectionReason
+from claimseal.records.canonical import canonical, digest, encode
+from claimseal.records.control import Approval
+from claimseal.records.decision import ArbitrationDecision, Edge, EdgeType, ModelEdge, Ruling, Step
+from claimseal.records.outputs import RecheckRequest
+from claimseal.records.reasons import ResultReason, ResultStatus
+from claimseal.records.sealed import MERGE_VERSION, Proposal, Tally
+from claimseal.records.times import instant, spell
+
+ACTOR = "claimseal"
+
+
+class _Findings(Struct):
+    answers: list[Answer] = field(default_factory=list)
+    rulings: list[Ruling] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
+    rechecks: list[RecheckRequest] = field(default_factory=list)
+    proposed_edges: list[ModelEdge] = field(default_factory=list)
+    echoes: int = 0
+
+
+def arbitrate(grouping: Grouping) -> Proposal:
+    try:
+        if grouping.left_bytes < 0:
+            raise TooLarge
+        return _propose(grouping, _settle_all(grouping), _why_unavailable(grouping))
+    except TooLarge:
+        nothing = Grouping(grouping.sealed, grouping.book, grouping.provenance_root, [], [], [], {}, -1)
+        return _propose(nothing, _Findings(), ResultReason.RESULT_TOO_LARGE)
+
+
+def _why_unavailable(grouping: Grouping) -> ResultReason | None:
+    if not grouping.sealed.candidates:
+        return ResultReason.NO_CANDIDATES
+    revoked = False
+    for topic in grouping.topics:
+        for claim in topic.claims:
+            if claim.fault is RejectionReason.EVIDENCE_REVOKED:
+                revoked = True
+            elif claim.items or claim.fault is not RejectionReason.MISSING_EVIDENCE:
+                return None
+    return ResultReason.ALL_EVIDENCE_REVOKED if revoked else None
+
+
+def _settle_all(grouping: Grouping) -> _Findings:
+    seal, budget, found = grouping.sealed.seal, Budget(grouping.left_bytes), _Findings()
+    bench = Bench(grouping.book, frozenset([m.node for m in seal.members if m.role == "recheck"]), seal.complete)
+    approvals: dict[str, list[Approval]] = defaultdict(list)
+    for approval in sorted(seal.approvals, key=encode):
+        approvals[approval.answer_id].append(approval)
+    for question in grouping.questions:
+        contest = settle(question, bench, approvals.get(question.answer_id, ()))
+        answer = answer_of(contest, budget)
+        ruling, echoes = ruling_of(contest, answer, budget)
+        found.answers.append(answer)
+        found.rulings.append(ruling)
+        found.approvals += contest.approvals
+        found.echoes += echoes
+        if request := recheck_of(contest, seal):
+            found.rechecks.append(request)
+    found.proposed_edges = apply_screening(grouping.questions, found.answers, seal.screening, budget)
+    return found
+
+
+def _propose(grouping: Grouping, found: _Findings, reason: ResultReason | None) -> Proposal:
+    seal = grouping.sealed.seal
+    decision = _decision(grouping, found, reason)
+    answers = [] if reason else found.answers
+    answers_bytes, decision_bytes = canonical(answers), canonical(decision)
+    if reason is not ResultReason.RESULT_TOO_LARGE and len(answers_bytes) + len(decision_bytes) > seal.result_bytes:
+        raise TooLarge
+    reviews = [
+        review_of(answer, question.topic.terms.high_risk, seal)
+        for question, answer in zip(grouping.questions, answers, strict=False)
+        if answer.outcome is Outcome.UNRESOLVED or (answer.disputed_by and not answer.approved_by)
+    ]
+    return Proposal(
+        run_id=seal.run_id,
+        seal_digest=grouping.sealed.seal_digest,
+        merge_version=MERGE_VERSION,
+        status=decision.status,
+        provenance_root=grouping.provenance_root,
+        answers=Raw(answers_bytes),
+        decision=Raw(decision_bytes),
+        tally=_tally(grouping, answers, found.echoes),
+        reason=reason,
+        rechecks=tuple(found.rechecks),
+        reviews=tuple(reviews),
+    )
+
+
+def _decision(grouping: Grouping, found: _Findings, reason: ResultReason | None) -> ArbitrationDecision:
+    seal, topics = grouping.sealed.seal, grouping.topics
+    steps = [step for ruling in found.rulings for step in ruling.steps]
+    ran = {step.rule for step in steps}
+    edges = grouping.edges + [edge for step in steps if step.rule == "recency" and (edge := _supersedes(step))]
+    expiries = [instant(approval.expires_at) for approval in found.approvals]
+    return ArbitrationDecision(
+        run_id=seal.run_id,
+        seal_generation=seal.seal_generation,
+        source_epoch=seal.source_epoch,
+        authorization_epoch=seal.authorization_epoch,
+        merge_version=MERGE_VERSION,
+        status=ResultStatus.UNAVAILABLE if reason else ResultStatus.PUBLISHED,
+        candidate_root=seal.candidate_root,
+        policy_digest=seal.policy_digest,
+        conflict_graph_digest=digest(encode(edges)),
+        actor=ACTOR,
+        rule_versions={name: rule.version for name, rule in RULES.items() if name in ran},
+        edges=edges,
+        origins={claim.ref: claim.origins for topic in topics for claim in topic.claims if claim.origins},
+        rulings=found.rulings,
+        approvals=found.approvals,
+        undeclared_predicates=undeclared_predicates(topics, grouping.book),
+        schema_gaps=schema_gaps(topics),
+        source_origins=grouping.source_origins,
+        proposed_edges=found.proposed_edges,
+        expires_at=spell(min(expiries)) if expiries else None,
+        reason=reason,
+    )
+
+
+def _supersedes(step: Step) -> Edge | None:
+    """A later date supersedes an earlier one only where the policy says so."""
+    older = [each.claims[0] for each in step.scores if not each.kept]
+    return Edge(EdgeType.SUPERSEDES, next(s.claims[0] for s in step.scores if s.kept), older) if older else None
+
+
+def _tally(grouping: Grouping, answers: list[Answer], echoes: int) -> Tally:
+    claims = [claim for topic in grouping.topics for claim in topic.claims]
+    high_risk = [claim for topic in grouping.topics if topic.terms.high_risk for claim in topic.claims]
+    return Tally(
+        claims=len(claims),
+        claims_with_evidence=len([claim for claim in claims if claim.items]),
+        claims_sharing_an_origin=echoes,
+        high_risk_claims=len(high_risk),
+        high_risk_claims_with_evidence=len([claim for claim in high_risk if claim.items]),
+        answers=len(answers),
+        unresolved_answers=len([answer for answer in answers if answer.outcome is Outcome.UNRESOLVED]),
+        unsourced_answers=len([answer for answer in answers if answer.value is not None and not answer.support]),
+    )

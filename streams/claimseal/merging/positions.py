@@ -1,0 +1,81 @@
+"""Positions: the live claims that have equal values."""
+
+from collections.abc import Sequence
+from statistics import median_low
+from typing import Any
+
+from msgspec import Struct
+
+from claimseal.merging.claims import ReadClaim
+from claimseal.merging.numbers import plain, within
+from claimseal.merging.rulebook import Terms
+from claimseal.merging.units import convert, dimension
+from claimseal.records.canonical import canonical
+
+
+class Position(Struct, gc=False):
+    claims: list[ReadClaim]
+    """Sorted by reference."""
+    refs: list[str]
+    origins: set[str]
+    value: Any
+    unit: str | None
+
+
+def positions_of(claims: list[ReadClaim], terms: Terms) -> list[Position]:
+    """In the order of their first claims."""
+    equal: dict[object, list[ReadClaim]] = {}
+    for claim in claims:
+        if claim.fault is None:
+            key = claim.key if claim.unit is None else (claim.key, claim.unit)
+            if key in equal:
+                equal[key].append(claim)
+            else:
+                equal[key] = [claim]
+    if terms.predicate.tolerance and len(equal) > 1:
+        live = [claim for claim in claims if claim.fault is None]
+        if are_close(live, terms):
+            return [position(live, terms)]
+    return [position(same, terms) for same in equal.values()]
+
+
+def position(claims: list[ReadClaim], terms: Terms) -> Position:
+    value = claims[0].value
+    refs: list[str] = []
+    origins: set[str] = set()
+    spelled_alike = True
+    for claim in claims:
+        refs.append(claim.ref)
+        origins.update(claim.origins)
+        if claim.value != value:
+            spelled_alike = False
+    if not spelled_alike:
+        value = _lower_median(claims) if terms.is_number else min((claim.value for claim in claims), key=canonical)
+    return Position(claims, refs, origins, value, claims[0].unit)
+
+
+def _lower_median(claims: list[ReadClaim]) -> Any:
+    """An origin's value counts once, however many claims repeat it."""
+    return median_low(value for _, value in {(origin, claim.value) for claim in claims for origin in claim.origins})
+
+
+def are_close(numbers: Sequence[ReadClaim | Position], terms: Terms) -> bool:
+    """Whether all are of one unit, and lie within the predicate's tolerance."""
+    tolerance = terms.predicate.tolerance
+    if not tolerance or len({each.unit for each in numbers}) != 1:
+        return False
+    return terms.predicate.unit in (None, numbers[0].unit) and within([each.value for each in numbers], tolerance)
+
+
+def align_units(claims: list[ReadClaim]) -> None:
+    """Where the predicate names no unit, convert each live number to the first unit of its kind, by code point."""
+    units = {claim.unit for claim in claims if claim.fault is None and claim.unit is not None}
+    if len(units) < 2:
+        return
+    targets = {dimension(unit): unit for unit in sorted(units, reverse=True)}
+    for claim in claims:
+        if claim.key is not None and claim.unit is not None:
+            target = targets.get(dimension(claim.unit))
+            if (number := convert(claim.value, claim.unit, target)) is not None:
+                claim.key = claim.value = plain(number)
+                claim.unit = target

@@ -1,0 +1,83 @@
+"""The rules. Each scores the standing positions and says which of them it keeps; none ever keeps nothing."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from claimseal.merging.claims import ReadClaim
+from claimseal.merging.positions import Position
+from claimseal.merging.rulebook import Rulebook, Terms
+from claimseal.records.answers import RejectionReason
+from claimseal.records.names import fold
+from claimseal.records.policy import RuleName
+from claimseal.records.times import instant, spell
+
+
+class Bench(Struct, frozen=True):
+    """What a rule may know of the run, beyond the positions."""
+
+    book: Rulebook
+    recheckers: frozenset[str]
+    complete: bool
+
+
+Scored = tuple[list[Any], list[bool]]
+"""For each position: its score as the decision shows it, and whether it is kept."""
+
+
+def stronger_evidence(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
+    kinds = [{item.kind for claim in position.claims for item in claim.items} for position in positions]
+    best = [max([(terms.strengths.get(kind, 0), kind) for kind in map(fold, cited)]) for cited in kinds]
+    top = max(best)[0]
+    return [kind for _, kind in best], [strength == top for strength, _ in best]
+
+
+def recency(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
+    dates = [_latest(position.claims, terms.predicate.use_retrieved_at) for position in positions]
+    known = [date for date in dates if date]
+    latest = max(known) if len(known) == len(dates) else None
+    return [date and spell(date) for date in dates], [latest is None or date == latest for date in dates]
+
+
+def primary_source(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
+    is_primary = bench.book.is_primary
+    return _any_or_all([any(is_primary(item.source) for c in each.claims for item in c.items) for each in positions])
+
+
+def independent_support(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
+    counts = [len(position.origins) for position in positions]
+    most = max(counts)
+    falls_short = most / sum(counts) < terms.predicate.min_share
+    return counts, [falls_short or count == most for count in counts]
+
+
+def recheck(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
+    return _any_or_all([any(c.envelope.producer.node in bench.recheckers for c in each.claims) for each in positions])
+
+
+def _any_or_all(passes: list[bool]) -> Scored:
+    return passes, passes if any(passes) else [True] * len(passes)
+
+
+def _latest(claims: list[ReadClaim], use_retrieved_at: bool) -> datetime | None:
+    times = [claim.sent.as_of for claim in claims]
+    if use_retrieved_at:
+        times += [item.retrieved_at for claim in claims if not claim.sent.as_of for item in claim.items]
+    return max([instant(time) for time in times if time], default=None)
+
+
+class Rule(Struct, frozen=True):
+    score: Callable[[list[Position], Terms, Bench], Scored]
+    losers_reason: RejectionReason
+    version: int = 1
+
+
+RULES: dict[RuleName, Rule] = {
+    "stronger_evidence": Rule(stronger_evidence, RejectionReason.WEAKER_EVIDENCE),
+    "recency": Rule(recency, RejectionReason.SUPERSEDED),
+    "primary_source": Rule(primary_source, RejectionReason.NOT_PRIMARY),
+    "independent_support": Rule(independent_support, RejectionReason.LESS_SUPPORT),
+    "recheck": Rule(recheck, RejectionReason.RECHECKED),
+}
