@@ -1,0 +1,1 @@
+"""Avro at the edge. The core reads and writes JSON alone, so a record has one digest in either encoding."""
