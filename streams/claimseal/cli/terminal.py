@@ -1,7 +1,10 @@
 """Writing to a terminal, where users' text must stay text."""
 
 import re
-from typing import TYPE_CHECKING
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -9,8 +12,11 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+T = TypeVar("T")
+
 # Control characters, line separators, the marks that reorder bidirectional text, and lone surrogates.
 _STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CLEAR_LINE = "\x1b[K"
 
 
 def printable(text: str) -> str:
@@ -19,7 +25,22 @@ def printable(text: str) -> str:
 
 
 def warn(text: str) -> None:
-    click.echo(printable(text), err=True)
+    click.echo(_CLEAR_LINE * sys.stderr.isatty() + printable(text), err=True)
+
+
+def counted(items: Iterable[T], noun: str) -> Iterator[T]:
+    """Pass items through. If that takes long, count them on standard error: in place on a terminal, else seldom."""
+    on_terminal = sys.stderr.isatty()
+    interval = 0.5 if on_terminal else 10
+    show_at = time.monotonic() + max(interval, 1)
+    try:
+        for count, item in enumerate(items):
+            if not count % 64 and time.monotonic() > show_at:
+                click.echo(f"{count:,} {noun}" + "\r" * on_terminal, err=True, nl=not on_terminal)
+                show_at = time.monotonic() + interval
+            yield item
+    finally:
+        click.echo(_CLEAR_LINE * on_terminal, err=True, nl=False)
 
 
 def console(*, stderr: bool = False) -> "Console":

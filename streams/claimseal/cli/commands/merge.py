@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.options import FILE_OR_STDIN, json_option, option, policy_option
+from claimseal.cli.terminal import counted, warn
+from claimseal.cli.worker_options import limit_options, signer_option
+
+if TYPE_CHECKING:
+    from claimseal.records.limits import Limits
+    from claimseal.records.signatures import Signer
+
+
+@click.command("merge")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE_OR_STDIN)
+@policy_option
+@json_option
+@option("--leave-open", is_flag=True, help="At the end of input, open no run and let no deadline pass.")
+@option("--journal", type=click.Path(dir_okay=False, path_type=Path), help="Write the journal to this file.")
+@limit_options
+@signer_option
+def command(
+    files: tuple[Path, ...],
+    policy: Path | None,
+    as_json: bool,
+    leave_open: bool,
+    journal: Path | None,
+    limits: "Limits",
+    signer: "Signer | None",
+) -> None:
+    """Merge files of records in this process, with no broker.
+
+    A FILE holds one record on each line; - is standard input. The exit status is 1 if a record was MALFORMED,
+    UNKNOWN_SCHEMA or TOO_LARGE (the rest is still merged), and 2 for a wrong call or policy.
+
+    \b
+    Examples:
+      claimseal merge findings.jsonl --policy policy.toml
+      cat findings.jsonl | claimseal merge - --json
+    """
+    import contextlib
+    import gc
+
+    from claimseal.cli.reports import JsonLines, Tables, report_refusals
+    from claimseal.runners.files import read_policy, read_records
+    from claimseal.runners.journal_file import JournalWriter
+    from claimseal.runners.local import LocalRunner, for_files
+
+    if journal and journal.resolve() in {path.resolve() for path in (*files, policy) if path}:
+        raise click.BadParameter("it would overwrite an input", param_hint="--journal")
+    pinned = read_policy(policy, limits) if policy else None
+    runner = LocalRunner(pinned, limits=for_files(limits), signer=signer, journal=bool(journal), warn=warn)
+    unreadable = False
+    gc.set_threshold(100_000)  # the table only grows, so frequent collections would find nothing
+    with contextlib.ExitStack() as stack:
+        writer = JournalWriter(stack.enter_context(journal.open("wb"))) if journal else None
+        show = JsonLines() if as_json else Tables()
+        for effects in runner.run(counted(read_records(files, limits), "records"), leave_open=leave_open):
+            show.add(effects)
+            unreadable |= report_refusals(effects)
+            if writer:
+                writer.add(effects)
+        if writer:
+            writer.finish()
+    show.finish()
+    raise SystemExit(1 if unreadable else 0)

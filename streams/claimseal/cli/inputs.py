@@ -1,0 +1,131 @@
+"""Where a tool gets its history: files of records, a journal file, or the journal on Kafka."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.options import FILE_OR_STDIN, option, policy_option
+from claimseal.cli.terminal import counted, warn
+
+if TYPE_CHECKING:
+    from claimseal.records.journal import JournalEntry
+    from claimseal.runners.history import RunVersion
+    from claimseal.runners.kafka.connection import Connection
+    from claimseal.runs.effects import Effects
+
+
+@dataclass(frozen=True)
+class Past:
+    """What has happened: in `files` if there are any, else on Kafka."""
+
+    files: tuple[Path, ...]
+    policy: Path | None
+    connection: "Connection"
+
+    def versions(self, run_id: str | None = None) -> Iterator["RunVersion"]:
+        """Every version, in each run's order."""
+        from claimseal.runners.history import versions_in
+
+        versions = versions_in(self.effects(run_id))
+        return (version for version in versions if run_id in (None, version.result.run_id))
+
+    def effects(self, run_id: str | None = None) -> Iterator["Effects"]:
+        """What each step gave out. Naming a run lets a journal's other runs be passed over."""
+        from claimseal.runners.replay import Replayer
+
+        if self._holds_records():
+            return self._merge(journal=False)
+        replayer = Replayer()
+        if run_id is None:
+            return map(replayer.apply, self.entries())
+        return (replayer.take(entry) for entry in self.entries(run_id) if entry.run_id in (None, run_id))
+
+    def entries(self, run_id: str | None = None) -> Iterator["JournalEntry"]:
+        """The journal; on Kafka, only the partition that owns `run_id` if one is named."""
+        from claimseal.records.journal import decode_entry
+        from claimseal.runners.journal_file import read_entries
+        from claimseal.runs.effects import Stream
+
+        if self._holds_records():
+            outputs = (output for effects in self._merge(journal=True) for output in effects.outputs)
+            return (decode_entry(output.data) for output in outputs if output.stream is Stream.JOURNAL)
+        entries = read_entries(self.files[0]) if self.files else _journal_on_kafka(self.connection, run_id)
+        return counted(entries, "journal entries")
+
+    def _holds_records(self) -> bool:
+        from claimseal.runners.journal_file import is_journal
+
+        if self.files and not any(map(is_journal, self.files)):
+            return True
+        if len(self.files) > 1:
+            raise click.UsageError("a journal must be the only file")
+        if self.policy:
+            raise click.UsageError("--policy is for files of records; a journal holds the policies that applied")
+        return False
+
+    def _merge(self, *, journal: bool) -> Iterator["Effects"]:
+        from claimseal.cli.reports import report_refusals
+        from claimseal.runners.files import read_policy, read_records
+        from claimseal.runners.local import LocalRunner
+
+        runner = LocalRunner(read_policy(self.policy) if self.policy else None, journal=journal, warn=warn)
+        for effects in runner.run(counted(read_records(self.files, runner.limits), "records")):
+            report_refusals(effects)
+            yield effects
+
+
+def past_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --file, --policy and the connection's options, and pass them on as one `past`.
+
+    A command whose last argument is FILE… declares it as `paths`, and those count as --file.
+    """
+
+    @option("--file", "-f", "files", multiple=True, type=FILE_OR_STDIN, help="Records or a journal, in place of Kafka.")
+    @policy_option
+    @connection_options
+    @functools.wraps(function)
+    def with_past(
+        *arguments: Any, files: tuple[Path, ...], policy: Path | None, connection: "Connection", **options: Any
+    ) -> Any:
+        files += options.pop("paths", ())
+        context = click.get_current_context()
+        if files and context.get_parameter_source("bootstrap") is ParameterSource.COMMANDLINE:
+            raise click.UsageError("give files or --bootstrap, not both")
+        if not files and context.get_parameter_source("policy") is ParameterSource.ENVIRONMENT:
+            policy = None
+        return function(*arguments, past=Past(files, policy, connection), **options)
+
+    return with_past
+
+
+def _journal_on_kafka(connection: "Connection", run_id: str | None) -> Iterator["JournalEntry"]:
+    import asyncio
+    from collections.abc import AsyncGenerator
+
+    from claimseal.runners.kafka.client import connect
+    from claimseal.runs.partitioning import partition_of
+
+    async def batches() -> AsyncGenerator[list["JournalEntry"]]:
+        async with connect(connection) as client:
+            batch = []
+            partition = None if run_id is None else partition_of(run_id, client.partitions)
+            async for entry, _ in client.journal(partition=partition):
+                batch.append(entry)
+                if len(batch) == 500:
+                    yield batch
+                    batch = []
+            yield batch
+
+    async def following(stream: AsyncGenerator[list["JournalEntry"]]) -> list["JournalEntry"] | None:
+        return await anext(stream, None)
+
+    with asyncio.Runner() as loop:
+        stream = batches()
+        while (batch := loop.run(following(stream))) is not None:
+            yield from batch

@@ -1,0 +1,78 @@
+"""`claimseal merge` as one call."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from claimseal.records.outputs import CanonicalResult, Place, Receipt
+from claimseal.records.policy import Policy
+from claimseal.records.policy_reading import policy_from_content
+from claimseal.runners.files import read_policy, read_records
+from claimseal.runners.history import decode_result
+from claimseal.runners.local import FILE_LIMITS, RECORD_STREAMS, LocalRunner
+from claimseal.runs.effects import Stream
+
+FilePath = str | os.PathLike[str]
+Source = FilePath | bytes | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """What a merge gave out, each in order."""
+
+    results: list[CanonicalResult] = field(default_factory=list)
+    """Every version of every run, shadow runs apart."""
+    receipts: list[Receipt] = field(default_factory=list)
+    lines: list[bytes] = field(default_factory=list, repr=False)
+    """Every output record, as `claimseal merge --json` prints it."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def latest(self) -> dict[str, CanonicalResult]:
+        """Each run's last version, by run id."""
+        return {result.run_id: result for result in self.results}
+
+
+def merge(
+    records: Source | Iterable[Source],
+    *,
+    policy: FilePath | Mapping[str, Any] | None = None,
+    leave_open: bool = False,
+) -> Merged:
+    """Run records through the whole pipeline in this process.
+
+    Each item of `records` is a record (a mapping, or JSON bytes) or the path of a file of them. `policy` is the path
+    of a TOML file or its content, and applies to every run. A bad record gets a QUARANTINED receipt and the rest is
+    merged; a bad policy raises `ClaimsealError`.
+    """
+    merged = Merged()
+    sources = [records] if isinstance(records, (str, bytes, os.PathLike, Mapping)) else records
+    runner = LocalRunner(load_policy(policy), warn=merged.warnings.append)
+    for effects in runner.run(_placed(sources), leave_open=leave_open):
+        for output in effects.outputs:
+            if output.stream in RECORD_STREAMS:
+                merged.lines.append(output.data)
+            if output.stream is Stream.CANONICAL:
+                merged.results.append(decode_result(output.data))
+            elif output.stream is Stream.RECEIPTS and output.receipt:
+                merged.receipts.append(output.receipt)
+    return merged
+
+
+def load_policy(policy: FilePath | Mapping[str, Any] | None) -> Policy | None:
+    if policy is None:
+        return None
+    return policy_from_content(dict(policy)) if isinstance(policy, Mapping) else read_policy(Path(policy))
+
+
+def _placed(sources: Iterable[Source]) -> Iterator[tuple[bytes, Place]]:
+    for number, source in enumerate(sources, 1):
+        if isinstance(source, (str, os.PathLike)):
+            yield from read_records([Path(source)], FILE_LIMITS)
+        else:
+            # The standard encoder keeps NaN and lone surrogates, so that admission refuses them by name.
+            data = source if isinstance(source, bytes) else json.dumps(dict(source), separators=(",", ":")).encode()
+            yield data, Place(file="<records>", line=number)
