@@ -106,9 +106,9 @@ class Machine:
             self.fire(*due, now_ms)
         return due is not None
 
-    def is_due(self, log_ms: int, now_ms: int) -> bool:
-        """Whether `tick` would fire a timer."""
-        return self._alarms.due(log_ms, now_ms) is not None
+    def next_alarms_ms(self) -> tuple[int | None, int | None]:
+        """When the next timer is due on the log's clock, and on the wall's."""
+        return self._alarms.next_ms()
 
     def fire(self, run_id: str, timer: Timer, now_ms: int) -> None:
         """Fire a timer whether or not it is due."""

@@ -193,13 +193,6 @@ class Position(Written, frozen=True):
     offset: int
 
 
-class Identity(Written, frozen=True):
-    """Which changelog this table came from. The runner keeps it."""
-
-    partitions: int
-    table_id: str
-
-
 Row = (
     Run
     | Plan
@@ -222,7 +215,6 @@ Row = (
     | Configured
     | JournalHead
     | Position
-    | Identity
 )
 
 

@@ -38,6 +38,9 @@ class Alarms:
                 return heap[0][1:]
         return None
 
+    def next_ms(self) -> tuple[int | None, int | None]:
+        return self._earliest(self._on_log), self._earliest(self._on_wall)
+
     def _earliest(self, heap: _Heap) -> int | None:
         while heap and not self._is_set(heap[0]):
             heapq.heappop(heap)
