@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from claimseal.cli.encoding_options import schema_registry_option
 from claimseal.cli.options import FILE, option
 from claimseal.cli.terminal import warn
 
@@ -30,6 +31,7 @@ _CONNECTION = {
     ),
     "sasl_username": option("--sasl-username", help="Sign in as this user."),
     "sasl_password": option("--sasl-password", help="Better set as CLAIMSEAL_SASL_PASSWORD, where `ps` cannot see it."),
+    "schema_registry": schema_registry_option,
 }
 
 port_option = option("--port", type=click.IntRange(1, 65535), default=9092, help="The broker's port on 127.0.0.1.")

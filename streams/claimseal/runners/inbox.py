@@ -24,6 +24,7 @@ QUEUE_BYTES = 2 << 20
 _DEADLINES = "deadlines"
 _DEADLINE_SCHEMA = schema_version(DeadlineReached)
 _OVERHEAD_BYTES = 256
+_PROPOSAL_SLACK_MS = 1000
 
 
 class Lane:
@@ -93,6 +94,11 @@ class Inbox:
         self._grace_ms = grace_ms
         self._forwarders_awake_ms = now_ms + grace_ms
         self._survey: _Survey | None = None
+        self._surveyed_ms = now_ms
+
+    @staticmethod
+    def topic_of(position: str) -> Topic:
+        return Topic.CONTROL if position == _DEADLINES else Topic(position)
 
     @property
     def positions(self) -> dict[str, int]:
@@ -112,8 +118,13 @@ class Inbox:
         return [topic for topic, lane in self.lanes.items() if lane.size_bytes >= QUEUE_BYTES]
 
     @property
-    def uncleared(self) -> bool:
-        return any(lane.queue and lane.queue[-1].offset >= lane.cleared for lane in self.lanes.values())
+    def waiting(self) -> bool:
+        return any(lane.queue for lane in (*self.lanes.values(), self.deadlines))
+
+    @property
+    def proposals_are_read(self) -> bool:
+        """As far as they went a moment ago. Under load there is always a newer one."""
+        return self.proposals.complete_ms >= self._surveyed_ms - _PROPOSAL_SLACK_MS
 
     @property
     def awaits_control(self) -> bool:
@@ -138,9 +149,8 @@ class Inbox:
         if survey is not None and self.offsets[Topic.CONTROL] >= survey.ends[Topic.CONTROL]:
             for topic in (Topic.PROPOSALS, Topic.FORWARDED, Topic.CANDIDATES):
                 self.lanes[topic].cleared = survey.fetched[topic]
-            for topic in (Topic.FORWARDED, Topic.CANDIDATES):
                 self.lanes[topic].ended(survey.ends[topic], survey.asked_ms)
-            self._survey = None
+            self._survey, self._surveyed_ms = None, survey.asked_ms
 
     def _add_control(self, batch: Fetched) -> None:
         others, deadlines = [], []

@@ -8,6 +8,7 @@ from typing import Annotated, Protocol
 import msgspec
 
 from claimseal.records.limits import ID_CHARACTERS
+from claimseal.records.reasons import Refused
 
 Headers = tuple[tuple[str, bytes], ...]
 
@@ -30,6 +31,14 @@ class Topic(StrEnum):
     RUNS = "runs"
 
 
+CLIENT_TOPICS = frozenset({Topic.CANDIDATES, Topic.CONTROL})
+"""Anyone's bytes can stand here, in any encoding."""
+RESULT_TOPICS = frozenset(
+    {Topic.CANONICAL, Topic.SHADOW, Topic.DECISIONS, Topic.REVOCATIONS, Topic.RECEIPTS, Topic.REQUESTS}
+)
+"""These are written in the worker's output encoding."""
+
+
 class Message(msgspec.Struct, frozen=True, gc=False):
     """A record as read. `time_ms` is when the broker appended it, and a tombstone's `value` is None."""
 
@@ -40,6 +49,8 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
+    refusal: Refused | None = None
+    """Why a client's bytes could not be turned into JSON."""
 
     def header(self, name: str) -> bytes | None:
         return next((value for found, value in self.headers if found == name), None)

@@ -8,7 +8,6 @@ from typing import get_args
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import MessageSizeTooLargeError
-from aiokafka.partitioner import murmur2
 
 from claimseal.errors import ClaimsealError
 from claimseal.records.base import schema_version
@@ -18,12 +17,13 @@ from claimseal.records.outputs import ControlApplied, Place, Receipt
 from claimseal.runners.kafka import topics
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.messages import Joiner, message_of
-from claimseal.runners.port import Address, Message, Topic
+from claimseal.runners.port import CLIENT_TOPICS, RESULT_TOPICS, Address, Message, Topic
+from claimseal.runs.partitioning import partition_of
+from claimseal.wire.codec import Codec
 
 PATIENCE_SECONDS = 60
 
 _CONTROL_SCHEMAS = frozenset(map(schema_version, get_args(ControlRecord)))
-_CLIENT_TOPICS = (Topic.CANDIDATES, Topic.CONTROL)
 
 Offsets = Mapping[tuple[Topic, int], int]
 
@@ -31,9 +31,8 @@ Offsets = Mapping[tuple[Topic, int], int]
 decode_receipt = msgspec.json.Decoder(Receipt | ControlApplied).decode
 
 
-def partition_of(run_id: str, partitions: int) -> int:
-    """The partition that owns a run: the one that Java's default partitioner picks for that key."""
-    return int(murmur2(run_id.encode()) & 0x7FFFFFFF) % partitions
+class TooLargeToSend(ClaimsealError):
+    pass
 
 
 def route(record: bytes) -> tuple[Topic, str | None]:
@@ -60,6 +59,7 @@ class Client:
         self.partitions = max(counts.values())
         self._producer = producer
         self._counts = counts
+        self._codec = Codec(connection.schema_registry)
         self._last_topic = Topic.CANDIDATES
 
     async def send(self, records: Iterable[bytes]) -> list[Place]:
@@ -81,9 +81,9 @@ class Client:
                 self.connection.topic(topic), record, key, partition
             )
         except MessageSizeTooLargeError:
-            raise ClaimsealError(
-                f"a record of {len(record):,} bytes is too large for the {topic} topic, "
-                f"which takes {topics.INPUT_MESSAGE_BYTES >> 20} MiB. Send a large body as an artifact."
+            raise TooLargeToSend(
+                f"the record passes Kafka's limit of {topics.INPUT_MESSAGE_BYTES >> 20} MiB, and was not sent; "
+                "store long text as an artifact"
             ) from None
         return future
 
@@ -148,12 +148,11 @@ class Client:
     ) -> AsyncGenerator[Message]:
         """Committed messages, in each partition's order, from `start` or the oldest kept.
 
-        It ends where the topics ended when it began, unless it is to `follow` them. To leave it early, wrap it in
-        `contextlib.aclosing`.
+        It ends where the topics ended when it began, unless it is to `follow` them. Results come as JSON,
+        however they were encoded. To leave it early, wrap it in `contextlib.aclosing`.
         """
         places = self._places(names, partition)
         ends = {} if follow else await self.ends(*names, partition=partition)
-        inputs = {self.connection.topic(topic) for topic in _CLIENT_TOPICS}
         joiner = Joiner()
         async with self.connection.consumer(auto_offset_reset="earliest", fetch_max_wait_ms=100) as consumer:
             consumer.assign(list(places))
@@ -163,10 +162,15 @@ class Client:
             while follow or any([await consumer.position(place) < ends[name] for place, name in places.items()]):
                 for place, records in (await consumer.getmany(timeout_ms=1000 if follow else 50)).items():
                     for record in records:
-                        message = message_of(record)
-                        whole = message if record.topic in inputs else joiner.join(message)
-                        if whole and (follow or record.offset < ends[places[place]]):
-                            yield whole
+                        wanted = follow or record.offset < ends[places[place]]
+                        if wanted and (message := await self._whole(places[place][0], message_of(record), joiner)):
+                            yield message
+
+    async def _whole(self, topic: Topic, message: Message, joiner: Joiner) -> Message | None:
+        whole = message if topic in CLIENT_TOPICS else joiner.join(message)
+        if whole and whole.value and topic in RESULT_TOPICS:
+            return msgspec.structs.replace(whole, value=await self._codec.read(whole.value))
+        return whole
 
     def _partitions(self, topic: Topic) -> range:
         if not self._counts[topic]:

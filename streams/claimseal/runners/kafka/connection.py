@@ -36,6 +36,7 @@ class Connection:
     sasl_mechanism: str = "SCRAM-SHA-512"
     sasl_username: str | None = None
     sasl_password: str | None = field(default=None, repr=False)
+    schema_registry: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         address = r"\s*(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?\s*"

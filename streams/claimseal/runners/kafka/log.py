@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mappi
 from itertools import zip_longest
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from msgspec.structs import replace
 
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.messages import message_of, split
-from claimseal.runners.port import Fetched, Outgoing, Topic
+from claimseal.runners.port import CLIENT_TOPICS, RESULT_TOPICS, Fetched, Message, Outgoing, Topic
+from claimseal.wire.codec import Codec
 
 TRANSACTION_SECONDS = 30
 """aiokafka retries for ever, so each step of a transaction is given up after this long, as the broker gives it up."""
@@ -19,12 +21,14 @@ RECORD_BATCH_BYTES = 1 << 20
 
 
 @contextlib.asynccontextmanager
-async def open_log(connection: Connection, partition: int) -> AsyncIterator["KafkaLog"]:
+async def open_log(
+    connection: Connection, partition: int, codec: Codec, record_bytes: int
+) -> AsyncIterator["KafkaLog"]:
     async with contextlib.AsyncExitStack() as clients:
         reader = await clients.enter_async_context(connection.consumer(fetch_max_wait_ms=250))
         # The broker answers a connection in order, so a question on the reader's would wait behind its long poll.
         surveyor = await clients.enter_async_context(connection.consumer(isolation_level="read_uncommitted"))
-        yield KafkaLog(connection, partition, clients, reader, surveyor)
+        yield KafkaLog(connection, partition, codec, record_bytes, clients, reader, surveyor)
 
 
 class KafkaLog:
@@ -32,12 +36,16 @@ class KafkaLog:
         self,
         connection: Connection,
         partition: int,
+        codec: Codec,
+        record_bytes: int,
         clients: contextlib.AsyncExitStack,
         reader: AIOKafkaConsumer,
         surveyor: AIOKafkaConsumer,
     ) -> None:
         self._connection = connection
         self._partition = partition
+        self._codec = codec
+        self._record_bytes = record_bytes
         self._clients = clients
         self._reader = reader
         self._surveyor = surveyor
@@ -83,13 +91,23 @@ class KafkaLog:
         self._reader.pause(*pausing)  # only now, or what was already on its way would be fetched twice
         places = ((topic, self._places[topic]) for topic in self._reading)
         return {
-            topic: Fetched(list(map(message_of, records.get(place, ()))), await self._reader.position(place))
+            topic: Fetched(await self._messages(topic, records.get(place, ())), await self._reader.position(place))
             for topic, place in places
         }
+
+    async def _messages(self, topic: Topic, records: Iterable[ConsumerRecord]) -> list[Message]:
+        messages = list(map(message_of, records))
+        for index, message in enumerate(messages if topic in CLIENT_TOPICS else ()):
+            data, refusal = await self._codec.receive(message.value or b"", self._record_bytes)
+            if refusal or data is not message.value:
+                messages[index] = replace(message, value=data, refusal=refusal)
+        return messages
 
     async def write(self, records: Sequence[Outgoing]) -> int:
         by_place: dict[tuple[Topic, int], list[Outgoing]] = {}
         for record in records:
+            if record.topic in RESULT_TOPICS and record.value:
+                record = replace(record, value=self._codec.publish(record.value))
             by_place.setdefault((record.topic, record.partition), []).extend(split(record))
         sent: list[tuple[Topic, int, Any]] = []
         async with asyncio.timeout(TRANSACTION_SECONDS):

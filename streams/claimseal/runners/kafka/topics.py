@@ -11,12 +11,13 @@ from aiokafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedErr
 
 from claimseal.errors import ClaimsealError
 from claimseal.runners.kafka.connection import Connection
+from claimseal.runners.port import CLIENT_TOPICS
 from claimseal.runners.port import Topic as Topic
+from claimseal.runners.restore import TOMBSTONE_RETENTION_MS
 
 DEFAULT_PARTITIONS = 6
 DAY_MS = 86_400_000
 FOREVER = -1
-TOMBSTONE_RETENTION_MS = 7 * DAY_MS
 INPUT_MESSAGE_BYTES = 8 << 20
 MESSAGE_BYTES = 64 << 20
 
@@ -42,7 +43,7 @@ def settings(topic: Topic, replicas: int) -> dict[str, str]:
         "cleanup.policy": "compact" if topic is Topic.RUNS else "delete",
         "retention.ms": _RETENTION_DAYS[topic] * DAY_MS if topic in _RETENTION_DAYS else FOREVER,
         "retention.bytes": FOREVER,
-        "max.message.bytes": INPUT_MESSAGE_BYTES if topic in (Topic.CANDIDATES, Topic.CONTROL) else MESSAGE_BYTES,
+        "max.message.bytes": INPUT_MESSAGE_BYTES if topic in CLIENT_TOPICS else MESSAGE_BYTES,
         "message.timestamp.type": "LogAppendTime",
         "min.insync.replicas": 2 if replicas >= 3 else 1,
         "unclean.leader.election.enable": "false",

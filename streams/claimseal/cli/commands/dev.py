@@ -1,0 +1,54 @@
+"""`claimseal dev`: everything on this machine, in one command."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.encoding_options import schema_registry_option
+from claimseal.cli.kafka_options import local_broker, partitions_option, port_option
+from claimseal.cli.serving import worker_options
+from claimseal.cli.terminal import warn
+
+if TYPE_CHECKING:
+    from claimseal.runners.kafka.connection import Connection
+    from claimseal.runners.kafka.worker import Worker
+
+
+@click.command()
+@port_option
+@partitions_option
+@worker_options
+@schema_registry_option
+def command(
+    port: int,
+    partitions: int | None,
+    data_dir: Path,
+    schema_registry: str | None,
+    make_worker: Callable[["Connection"], "Worker"],
+) -> None:
+    """Start a local broker, create the topics and run a worker.
+
+    It needs Java 17, and Maven to fetch Kafka the first time. Ctrl-C stops it all, and the data stays.
+
+    \b
+    Examples:
+      claimseal dev
+      claimseal dev --port 19092 --data-dir /tmp/claimseal
+    """
+    import asyncio
+
+    from claimseal.runners.broker.cluster import HOST
+    from claimseal.runners.kafka import topics
+    from claimseal.runners.kafka.connection import Connection
+
+    connection = Connection(f"{HOST}:{port}", schema_registry=schema_registry)
+    worker = make_worker(connection)
+    with local_broker(data_dir, port):
+        asyncio.run(topics.apply(connection, partitions))
+        flag = "" if connection.bootstrap == Connection.bootstrap else f" --bootstrap {connection.bootstrap}"
+        warn(f"Kafka is ready on {connection.bootstrap}. In another terminal:")
+        warn(f"  claimseal send FILE{flag}")
+        warn(f"  claimseal watch{flag}")
+        worker.run()

@@ -1,0 +1,93 @@
+"""The options of `worker` and `dev`, and the worker that they describe."""
+
+import functools
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from claimseal.cli.encoding_options import output_encoding_option
+from claimseal.cli.kafka_options import data_dir_option
+from claimseal.cli.options import option
+from claimseal.cli.terminal import printable
+from claimseal.cli.worker_options import limit_options, signer_option
+
+if TYPE_CHECKING:
+    from claimseal.records.limits import Limits
+    from claimseal.records.signatures import Signer
+    from claimseal.runners.kafka.worker import Role
+    from claimseal.wire.codec import Encoding
+
+_ROLES = ("registrar", "merger", "inspector")
+
+
+def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add a worker's options. The command gets `data_dir`, and `make_worker` to call with a connection."""
+
+    @data_dir_option
+    @option("--role", "roles", type=click.Choice(_ROLES), multiple=True, default=_ROLES, help="Repeat for several.")
+    @option(
+        "--grace-seconds",
+        type=click.FloatRange(0, 3600),
+        default=2,
+        help="How long a deadline waits for records that were sent to the wrong partition.",
+    )
+    @option(
+        "--session-seconds",
+        type=click.FloatRange(1, 30),
+        default=10,
+        help="How long a silent worker keeps its partitions.",
+    )
+    @option("--skip-expired", is_flag=True, help="Go on past input that Kafka deleted before it was read.")
+    @option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+    @output_encoding_option
+    @limit_options
+    @signer_option
+    @functools.wraps(function)
+    def with_worker(
+        *arguments: Any,
+        data_dir: Path,
+        roles: tuple["Role", ...],
+        grace_seconds: float,
+        session_seconds: float,
+        skip_expired: bool,
+        log_level: str,
+        output_encoding: "Encoding",
+        limits: "Limits",
+        signer: "Signer | None",
+        **options: Any,
+    ) -> Any:
+        from claimseal.records.journal import Settings
+        from claimseal.runners.batch import Options
+        from claimseal.runners.kafka.worker import Worker
+
+        _log_to_stderr(log_level)
+        make_worker = functools.partial(
+            Worker,
+            data_dir=data_dir,
+            roles=roles,
+            options=Options(Settings(limits), signer, int(grace_seconds * 1000), skip_expired),
+            session_seconds=session_seconds,
+            output_encoding=output_encoding,
+        )
+        return function(*arguments, data_dir=data_dir, make_worker=make_worker, **options)
+
+    return with_worker
+
+
+class _Lines(logging.Formatter):
+    converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(map(printable, super().format(record).split("\n")))
+
+
+def _log_to_stderr(level: str) -> None:
+    """The libraries log each retry as an error, and their debug lines can hold a password. So they stay quieter."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
+    logging.basicConfig(handlers=[handler], level=logging.INFO if level == "debug" else logging.CRITICAL)
+    logging.getLogger("claimseal").setLevel(level.upper())

@@ -1,0 +1,62 @@
+"""Bringing a local copy up to the end of its changelog."""
+
+from collections.abc import Callable, Sequence
+
+from claimseal.runners.port import Log, Message, Topic
+from claimseal.runners.store import Change, Checkpoint, LocalCopy
+from claimseal.runs.rows import decode_key
+
+TABLE_HEADER = "table"
+"""On every changelog record. It tells this table from one that had the same topic name, here or elsewhere."""
+
+TOMBSTONE_RETENTION_MS = 7 * 86_400_000
+_OLDEST_COPY_MS = TOMBSTONE_RETENTION_MS - 86_400_000  # the last day is for the restore itself
+_WAIT_MS = 20
+
+
+def new_table_id(partitions: int, now_ms: int) -> bytes:
+    return f"{partitions}@{now_ms}".encode()
+
+
+def partitions_of(message: Message) -> int:
+    """The partition count under which a changelog record was written."""
+    return int((message.header(TABLE_HEADER) or b"0").partition(b"@")[0])
+
+
+async def restore(log: Log, store: LocalCopy, progress: Callable[[int, int], None]) -> None:
+    """Call it after fencing, so that the changelog's end stays the end."""
+    end = (await log.ends([Topic.RUNS]))[Topic.RUNS]
+    start = (await log.starts([Topic.RUNS]))[Topic.RUNS]
+    if checkpoint := store.checkpoint:
+        usable = start <= checkpoint.last_offset < end and log.now_ms() - checkpoint.time_ms < _OLDEST_COPY_MS
+        # The last record is read again, so that there is always one to tell whose changelog this is.
+        if usable and await _catch_up(log, store, checkpoint.last_offset, end, progress):
+            return
+        store.discard()
+    await _catch_up(log, store, start, end, progress)
+
+
+async def _catch_up(log: Log, store: LocalCopy, offset: int, end: int, progress: Callable[[int, int], None]) -> bool:
+    """Whether the changelog is the one that the copy was made from."""
+    checkpoint, recognised = store.checkpoint, False
+    time_ms = checkpoint.time_ms if checkpoint else log.now_ms()
+    log.seek({Topic.RUNS: offset})
+    while offset < end:  # the last offsets are markers and aborted records, so no message need reach the end
+        fetched = (await log.fetch(_WAIT_MS))[Topic.RUNS]
+        offset = fetched.next_offset
+        if fetched.messages:
+            last = fetched.messages[-1]
+            table_id = last.header(TABLE_HEADER) or b""
+            if checkpoint and checkpoint.table_id != table_id:
+                return False
+            store.write(_changes(fetched.messages), Checkpoint(table_id, last.offset, time_ms))
+            recognised = True
+            progress(offset, end)
+    if checkpoint := store.checkpoint:
+        store.write([], checkpoint._replace(time_ms=log.now_ms()))
+    return recognised
+
+
+def _changes(messages: Sequence[Message]) -> list[Change]:
+    latest = {message.key: message.value for message in messages}
+    return [Change(decode_key(key or b""), body) for key, body in latest.items()]
