@@ -57,7 +57,8 @@ def _why_unavailable(grouping: Grouping) -> ResultReason | None:
 
 def _settle_all(grouping: Grouping) -> _Findings:
     seal, budget, found = grouping.sealed.seal, Budget(grouping.left_bytes), _Findings()
-    bench = Bench(grouping.book, frozenset([m.node for m in seal.members if m.role == "recheck"]), seal.complete)
+    recheckers = frozenset([member.node for member in seal.members if member.role == "recheck"])
+    bench = Bench(grouping.book, recheckers, seal.complete, grouping.source_origins)
     approvals: dict[str, list[Approval]] = defaultdict(list)
     for approval in sorted(seal.approvals, key=encode):
         approvals[approval.answer_id].append(approval)

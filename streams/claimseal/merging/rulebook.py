@@ -34,7 +34,8 @@ class Rulebook:
         self.default = _terms(policy.default, policy)
         self.declared = {name: _terms(predicate, policy) for name, predicate in policy.declared.items()}
         self.aliases = {fold(alias): fold(name) for name, aliases in policy.subjects.items() for alias in aliases}
-        self._primary = [matcher(pattern) for pattern in policy.sources.primary]
+        self.is_primary = _any_of(policy.sources.primary)
+        self.is_unreliable = _any_of(policy.sources.unreliable)
         self._named: dict[str, list[int]] = {}
         self._patterns: list[tuple[Callable[[str], bool], int]] = []
         for index, group in enumerate(policy.sources.same_origin):
@@ -50,9 +51,6 @@ class Rulebook:
         name = fold(name)
         return self.aliases.get(name, name)
 
-    def is_primary(self, source: str) -> bool:
-        return any(matches(normalise(source)) for matches in self._primary)
-
     def _origin_groups(self, source: str) -> list[int]:
         """The `same_origin` groups of a normalised source, by index."""
         return sorted({*self._named.get(source, ()), *(index for matches, index in self._patterns if matches(source))})
@@ -61,6 +59,11 @@ class Rulebook:
 @lru_cache(maxsize=64)
 def rulebook(policy_json: bytes) -> Rulebook:
     return Rulebook(policy_from_json(policy_json))
+
+
+def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    matchers = [matcher(pattern) for pattern in patterns]
+    return lru_cache(maxsize=16384)(lambda source: any(matches(normalise(source)) for matches in matchers))
 
 
 def _terms(predicate: Predicate, policy: Policy) -> Terms:

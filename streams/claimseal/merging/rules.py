@@ -6,7 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from claimseal.lineage.sources import normalise
 from claimseal.merging.claims import ReadClaim
+from claimseal.merging.origins import Origins
 from claimseal.merging.positions import Position
 from claimseal.merging.rulebook import Rulebook, Terms
 from claimseal.records.answers import RejectionReason
@@ -21,6 +23,7 @@ class Bench(Struct, frozen=True):
     book: Rulebook
     recheckers: frozenset[str]
     complete: bool
+    source_origins: dict[str, Origins]
 
 
 Scored = tuple[list[Any], list[bool]]
@@ -48,6 +51,9 @@ def primary_source(positions: list[Position], terms: Terms, bench: Bench) -> Sco
 
 def independent_support(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
     counts = [len(position.origins) for position in positions]
+    if bench.book.policy.sources.unreliable:
+        reliable = [len(_reliable_origins(position, bench)) for position in positions]
+        counts = reliable if any(reliable) else counts
     most = max(counts)
     falls_short = most / sum(counts) < terms.predicate.min_share
     return counts, [falls_short or count == most for count in counts]
@@ -55,6 +61,14 @@ def independent_support(positions: list[Position], terms: Terms, bench: Bench) -
 
 def recheck(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
     return _any_or_all([any(c.envelope.producer.node in bench.recheckers for c in each.claims) for each in positions])
+
+
+def _reliable_origins(position: Position, bench: Bench) -> set[str]:
+    """An unreliable source adds none of its origins, and a rewrite of one does not make it count."""
+    is_unreliable = bench.book.is_unreliable
+    cited = {normalise(item.source) for claim in position.claims for item in claim.items}
+    behind = (bench.source_origins.get(source, (source,)) for source in cited if not is_unreliable(source))
+    return {origin for origins in behind for origin in origins if not is_unreliable(origin)}
 
 
 def _any_or_all(passes: list[bool]) -> Scored:

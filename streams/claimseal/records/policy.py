@@ -82,6 +82,8 @@ class Deadlines(Section, frozen=True):
 class Sources(Section, frozen=True):
     primary: tuple[Text, ...] = ()
     same_origin: tuple[tuple[Text, ...], ...] = ()
+    unreliable: tuple[Text, ...] = ()
+    """`independent_support` counts these only where no other source speaks."""
 
 
 class Narrative(Section, frozen=True):
