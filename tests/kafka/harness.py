@@ -45,6 +45,15 @@ class Pipeline:
 
         return asyncio.run(run())
 
+    def administer(self, action):
+        """Run `await action(admin)`."""
+
+        async def run():
+            async with self.connection.admin() as admin:
+                return await action(admin)
+
+        return asyncio.run(run())
+
     def send(self, *records):
         return self.call(lambda client: client.send(encoded(records)))
 
@@ -92,15 +101,11 @@ def fresh_pipeline(bootstrap, partitions=4):
     """Topics under a new prefix, deleted afterwards."""
     connection = Connection(bootstrap, prefix=f"test-{uuid.uuid4().hex[:8]}.")
     asyncio.run(topics.apply(connection, partitions))
-
-    async def delete():
-        async with connection.admin() as admin:
-            await admin.delete_topics([connection.topic(topic) for topic in Topic])
-
+    pipeline = Pipeline(connection, partitions)
     try:
-        yield Pipeline(connection, partitions)
+        yield pipeline
     finally:
-        asyncio.run(delete())
+        pipeline.administer(lambda admin: admin.delete_topics([connection.topic(topic) for topic in Topic]))
 
 
 class Worker:

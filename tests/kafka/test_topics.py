@@ -10,14 +10,6 @@ from claimseal.runners.kafka.topics import Topic
 from tests.kafka.harness import eventually
 
 
-def administer(pipeline, action):
-    async def run():
-        async with pipeline.connection.admin() as admin:
-            return await action(admin)
-
-    return asyncio.run(run())
-
-
 def complaint(pipeline):
     try:
         asyncio.run(topics.check(pipeline.connection))
@@ -29,7 +21,7 @@ def complaint(pipeline):
 def test_apply_mends_a_retention_that_would_erase_the_journal_and_keeps_other_settings(pipeline):
     journal = pipeline.connection.topic(Topic.JOURNAL)
     changed = ConfigResource(ConfigResourceType.TOPIC, journal, {"retention.ms": "1000000", "segment.ms": "7777777"})
-    administer(pipeline, lambda admin: admin.alter_configs([changed]))
+    pipeline.administer(lambda admin: admin.alter_configs([changed]))
     assert f"{journal} has retention.ms=1000000, and needs -1" in eventually(lambda: complaint(pipeline))
 
     states = asyncio.run(topics.apply(pipeline.connection))
@@ -44,5 +36,5 @@ def test_the_partition_count_cannot_change(pipeline):
         asyncio.run(topics.apply(pipeline.connection, 5))
 
     candidates = pipeline.connection.topic(Topic.CANDIDATES)
-    administer(pipeline, lambda admin: admin.create_partitions({candidates: NewPartitions(5)}))
+    pipeline.administer(lambda admin: admin.create_partitions({candidates: NewPartitions(5)}))
     assert f"{candidates} has 5 partitions, not 4" in eventually(lambda: complaint(pipeline))

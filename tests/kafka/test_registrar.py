@@ -1,0 +1,205 @@
+"""One registrar in this process, a step at a time, on a real broker."""
+
+import asyncio
+import contextlib
+import time
+
+import msgspec
+import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import KafkaError
+
+from claimseal.errors import ClaimsealError
+from claimseal.records.control import Screening
+from claimseal.records.limits import Limits
+from claimseal.runners.batch import Observer, Options, Registrar
+from claimseal.runners.kafka import topics
+from claimseal.runners.kafka.log import KafkaLog, open_log
+from claimseal.runners.kafka.worker import Worker
+from claimseal.runners.port import Topic
+from claimseal.runners.store import LocalCopy
+from claimseal.runs.effects import ProposalLost, Stream
+from claimseal.wire.codec import Codec
+from tests.kafka.fleet import envelope, opened, policy, revocation, whole_run
+from tests.kafka.harness import PATIENCE_SECONDS, eventually, fresh_pipeline
+
+
+@pytest.fixture
+def pipeline(bootstrap):
+    with fresh_pipeline(bootstrap, partitions=1) as fresh:
+        yield fresh
+
+
+class Seen(Observer):
+    def __init__(self):
+        self.receipts, self.notes, self.sealed = [], [], []
+
+    def committed(self, registrar, effects):
+        self.receipts += [out.receipt for out in effects.outputs if out.stream is Stream.RECEIPTS and out.receipt]
+        self.notes += effects.notes
+        self.sealed += effects.sealed
+
+
+def register(pipeline, until, store=None, further_steps=0, **options):
+    """Take the partition over, and step until `until(seen)`."""
+    seen = Seen()
+
+    async def run():
+        async with (
+            asyncio.timeout(PATIENCE_SECONDS),
+            open_log(pipeline.connection, 0, Codec(), Limits().record_bytes) as log,
+        ):
+            registrar = Registrar(log, store or LocalCopy(), 0, 1, Options(**{"grace_ms": 100, **options}), seen)
+            await registrar.take_over()
+            while not until(seen):
+                await registrar.step()
+            for _ in range(further_steps):
+                await registrar.step()
+
+    asyncio.run(run())
+    return seen
+
+
+def receipts(count):
+    return lambda seen: len(seen.receipts) >= count
+
+
+class Crash(Exception):
+    pass
+
+
+async def crash(_):
+    raise Crash
+
+
+def test_a_seal_from_an_aborted_transaction_is_merged_but_cannot_publish(pipeline, start_worker, monkeypatch):
+    source = "https://retracted.example/"
+    pipeline.send(*whole_run("r", source))
+    commit = KafkaLog.commit
+
+    async def crash_once_sealed(log):
+        await (crash if (await log.ends([Topic.SEALED]))[Topic.SEALED] else commit)(log)
+
+    with monkeypatch.context() as patched, pytest.raises(Crash):
+        patched.setattr(KafkaLog, "commit", crash_once_sealed)
+        register(pipeline, lambda seen: False)
+    start_worker("--role", "merger")
+    (ghost,) = pipeline.wait("proposals")
+    pipeline.send(revocation(source))
+
+    # The next owner must hold a seal of the same run and generation when it judges the ghost.
+    with monkeypatch.context() as patched:
+        fetch = KafkaLog.fetch
+
+        async def without_proposals(log, wait_ms, paused=()):
+            return {topic: got for topic, got in (await fetch(log, wait_ms)).items() if topic is not Topic.PROPOSALS}
+
+        patched.setattr(KafkaLog, "fetch", without_proposals)
+        patched.setattr("claimseal.runners.inbox.Inbox.proposals_are_read", True)
+        held_back = register(pipeline, lambda seen: seen.sealed)
+    seen = register(pipeline, lambda seen: len(seen.notes) == 2)
+
+    assert ghost["sealDigest"] != held_back.sealed[0].seal_digest
+    assert seen.notes[0] == ProposalLost("r", "stale_seal")
+    (result,) = pipeline.read("canonical")
+    assert (result["resultVersion"], result["answers"][0]["value"]) == (1, 1)
+    assert [sealed["sealDigest"] for sealed in pipeline.read("sealed")] == [held_back.sealed[0].seal_digest]
+
+
+def test_a_crash_between_the_commit_and_the_local_copy_repeats_nothing(pipeline, monkeypatch):
+    store, commit = LocalCopy(), KafkaLog.commit
+    pipeline.send(opened("first"))
+    register(pipeline, receipts(1), store)
+    pipeline.send(opened("second"))
+
+    async def commit_and_crash(log):
+        await commit(log)
+        raise Crash
+
+    with monkeypatch.context() as patched, pytest.raises(Crash):
+        patched.setattr(KafkaLog, "commit", commit_and_crash)
+        register(pipeline, receipts(1), store)
+    pipeline.send(opened("second"))
+    register(pipeline, receipts(1), store)
+
+    found = [(receipt["runId"], receipt["status"]) for receipt in pipeline.read("receipts")]
+    assert found == [("first", "ACCEPTED"), ("second", "ACCEPTED"), ("second", "DUPLICATE")]
+
+
+def test_one_rejected_write_fails_the_whole_batch(pipeline):
+    tiny = ConfigResource(ConfigResourceType.TOPIC, pipeline.connection.topic("receipts"), {"max.message.bytes": "100"})
+    pipeline.administer(lambda admin: admin.alter_configs([tiny]))
+    eventually(lambda: "max.message.bytes=100" in pipeline.cli("topics", "check").stderr)
+    pipeline.send(opened("r"))
+
+    with pytest.raises(KafkaError, match="MessageSizeTooLarge"):
+        register(pipeline, receipts(1))
+    asyncio.run(topics.apply(pipeline.connection))
+
+    assert [receipt.status for receipt in register(pipeline, receipts(1)).receipts] == ["ACCEPTED"]
+
+
+def test_a_local_copy_of_another_changelog_is_discarded(pipeline, bootstrap):
+    store = LocalCopy()
+    with fresh_pipeline(bootstrap, partitions=1) as other:
+        other.send(opened("r"))
+        register(other, receipts(1), store)
+    pipeline.send(*(opened(f"longer-{number}") for number in range(20)))
+    register(pipeline, receipts(20))
+
+    pipeline.send(opened("r"))
+    assert [(each.run_id, each.status) for each in register(pipeline, receipts(1), store).receipts] == [
+        ("r", "ACCEPTED")
+    ]
+
+
+def test_a_backlog_is_judged_by_when_it_reached_the_broker(pipeline):
+    pipeline.send(opened("r", "ab", requiredDeadlineSeconds=1), envelope("r", "a"))
+    time.sleep(1.3)  # the passing of time is what is tested
+    pipeline.send(envelope("r", "b"))
+
+    seen = register(pipeline, receipts(3))
+
+    assert [receipt.reason or receipt.status for receipt in seen.receipts] == ["ACCEPTED", "ACCEPTED", "LATE"]
+
+
+def test_a_backlog_waits_for_the_mergers(pipeline):
+    pipeline.send(*(record for number in range(10) for record in (opened(f"r{number}"), envelope(f"r{number}"))))
+    options = {"merges_in_flight": 3, "batch_steps": 2}
+
+    held = register(pipeline, lambda seen: len(seen.sealed) >= 3, further_steps=4, **options)
+
+    assert len(held.sealed) == 3
+
+
+def test_input_that_expired_unread_is_an_alarm_until_the_operator_skips_it(pipeline):
+    pipeline.send(opened("lost"), opened("kept"))
+    place = TopicPartition(pipeline.connection.topic("candidates"), 0)
+    pipeline.administer(lambda admin: admin.delete_records({place: RecordsToDelete(1)}))
+
+    with pytest.raises(ClaimsealError, match=r"needs offset 0 of candidates.*--skip-expired"):
+        register(pipeline, receipts(1))
+
+    assert [receipt.run_id for receipt in register(pipeline, receipts(1), skip_expired=True).receipts] == ["kept"]
+
+
+def test_a_set_that_awaits_an_inspection_is_merged_once_the_inspector_has_answered(pipeline, tmp_path):
+    def screen(sealed):
+        seal = sealed.seal
+        return Screening(seal.run_id, seal.seal_generation, seal.candidate_root, "model", "1", (), "inspector")
+
+    screened = policy(narrative={"screen": True, "timeout_seconds": 300}, predicates={"price": {"kind": "narrative"}})
+    pipeline.send(screened, opened("r"), envelope("r", value="It rose."))
+
+    async def serve_one(client):
+        serving = asyncio.create_task(Worker(pipeline.connection, tmp_path, inspectors={"narrative": screen}).serve())
+        try:
+            async with contextlib.aclosing(client.read(Topic.CANONICAL, follow=True)) as results:
+                return msgspec.json.decode((await anext(results)).value)
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+    assert pipeline.call(serve_one)["answers"][0]["screened"] is True
