@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from claimseal.cli.kafka_options import connection_options
 from claimseal.cli.options import FILE_OR_STDIN, option, policy_option
 from claimseal.cli.terminal import counted, warn
+from claimseal.errors import ClaimsealError
 
 if TYPE_CHECKING:
     from claimseal.records.journal import JournalEntry
@@ -35,11 +36,22 @@ class Past:
         versions = versions_in(self.effects(run_id))
         return (version for version in versions if run_id in (None, version.result.run_id))
 
+    def version(self, run_id: str, number: int | None = None) -> "RunVersion":
+        """One version of a run; by default its latest."""
+        from claimseal.records.shapes import quote
+
+        versions = list(self.versions(run_id))
+        if not versions:
+            raise ClaimsealError(f"run {quote(run_id)} has no result {'in these files' if self.files else 'yet'}")
+        if number is not None and not 1 <= number <= len(versions):
+            raise ClaimsealError(f"run {quote(run_id)} has versions 1 to {len(versions)}, not {number}")
+        return versions[(number or 0) - 1]
+
     def effects(self, run_id: str | None = None) -> Iterator["Effects"]:
         """What each step gave out. Naming a run lets a journal's other runs be passed over."""
         from claimseal.runners.replay import Replayer
 
-        if self._holds_records():
+        if self.holds_records():
             return self._merge(journal=False)
         replayer = Replayer()
         if run_id is None:
@@ -52,13 +64,13 @@ class Past:
         from claimseal.runners.journal_file import read_entries
         from claimseal.runs.effects import Stream
 
-        if self._holds_records():
+        if self.holds_records():
             outputs = (output for effects in self._merge(journal=True) for output in effects.outputs)
             return (decode_entry(output.data) for output in outputs if output.stream is Stream.JOURNAL)
         entries = read_entries(self.files[0]) if self.files else _journal_on_kafka(self.connection, run_id)
         return counted(entries, "journal entries")
 
-    def _holds_records(self) -> bool:
+    def holds_records(self) -> bool:
         from claimseal.runners.journal_file import is_journal
 
         if self.files and not any(map(is_journal, self.files)):
@@ -80,10 +92,13 @@ class Past:
             yield effects
 
 
+paths_argument = click.argument("paths", metavar="[FILE]...", nargs=-1, type=FILE_OR_STDIN)
+
+
 def past_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add --file, --policy and the connection's options, and pass them on as one `past`.
 
-    A command whose last argument is FILE… declares it as `paths`, and those count as --file.
+    A command whose last argument is FILE… takes `paths_argument`, and those count as --file.
     """
 
     @option("--file", "-f", "files", multiple=True, type=FILE_OR_STDIN, help="Records or a journal, in place of Kafka.")

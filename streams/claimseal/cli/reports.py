@@ -40,6 +40,10 @@ def report_refusals(effects: Effects) -> bool:
     return unreadable
 
 
+def print_json(value: Any) -> None:
+    sys.stdout.buffer.write(canonical(value) + b"\n")
+
+
 class JsonLines:
     def add(self, effects: Effects) -> None:
         lines = [output.data for output in effects.outputs if output.stream in RECORD_STREAMS]
@@ -90,8 +94,7 @@ def headline(result: CanonicalResult) -> str:
 def answers_table(answers: list[Answer]) -> "Table":
     rows = table("Question", "Outcome", "Value", "Origins", "Notes")
     for answer in answers:
-        outcome = f"{answer.outcome} ({answer.reason})" if answer.reason else str(answer.outcome)
-        cells = (question_text(answer), outcome, answer_text(answer), str(answer.support or "-"))
+        cells = (question_text(answer), outcome_text(answer), answer_text(answer), str(answer.support or "-"))
         rows.add_row(*map(printable, cells), "\n".join(map(printable, _notes(answer))))
     return rows
 
@@ -103,6 +106,15 @@ def question_text(answer: Answer) -> str:
     if answer.window:
         parts.append(f"over {answer.window.start} to {answer.window.end}")
     return " ".join(filter(None, parts))
+
+
+def outcome_text(answer: Answer) -> str:
+    return f"{answer.outcome} ({answer.reason})" if answer.reason else str(answer.outcome)
+
+
+def verdict_text(answer: Answer | None) -> str:
+    """One side of a comparison."""
+    return "not asked" if answer is None else f"{answer_text(answer)}, {outcome_text(answer)}"
 
 
 def answer_text(answer: Answer) -> str:

@@ -1,0 +1,89 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.options import json_option, option
+from claimseal.cli.submitting import actor_option, submit
+from claimseal.cli.worker_options import signer_option
+
+if TYPE_CHECKING:
+    from claimseal.records.signatures import Signer
+
+_DAY_MS = 86_400_000
+
+
+@click.command("approve")
+@click.argument("run", required=False)
+@click.argument("claim", required=False)
+@actor_option
+@option("--reason", help="Why, for the record.")
+@option("--days", type=click.FloatRange(0, 36500, min_open=True), default=30, help="How long the approval holds.")
+@option("--answer", help="The start of the answer's id, where the claim takes part in several.")
+@option("--result-version", type=click.IntRange(min=1), help="The version that you looked at.  [default: the latest]")
+@json_option
+@signer_option
+@past_options
+def command(
+    run: str | None,
+    claim: str | None,
+    actor: str,
+    reason: str | None,
+    days: float,
+    answer: str | None,
+    result_version: int | None,
+    as_json: bool,
+    signer: "Signer | None",
+    past: Past,
+) -> None:
+    """Settle an answer in favour of one claim, or list what waits.
+
+    CLAIM is candidateId/claimId. The approval is bound to the run's candidates, epochs and policy: if any of them
+    changes it is refused, or lapses. With --file the record is printed, to be appended to the file.
+
+    \b
+    Examples:
+      claimseal approve
+      claimseal approve pricing web-1/c2 --reason "checked with their sales team"
+      claimseal approve pricing web-1/c2 -f findings.jsonl --policy policy.toml >> approvals.jsonl
+    """
+    from claimseal.cli.reports import print_json
+    from claimseal.cli.terminal import printable
+    from claimseal.records.admission import to_wire
+    from claimseal.records.times import from_ms
+    from claimseal.review.approvals import answer_of, approval_for
+    from claimseal.runners.local import wall_clock_ms
+
+    if run is None or claim is None:
+        _list_waiting(past, run, as_json)
+        return
+    result = past.version(run, result_version).result
+    expires_at = from_ms(wall_clock_ms() + round(days * _DAY_MS))
+    approval = approval_for(result, answer_of(result, claim, answer), claim, actor, expires_at, reason)
+    if past.files:
+        click.echo(to_wire(approval, signer))
+    elif receipt := submit(past.connection, approval, signer):
+        if as_json:
+            print_json(receipt)
+        else:
+            click.echo(printable(f"Approved {claim} in run {run} as {actor}, until {expires_at}."))
+
+
+def _list_waiting(past: Past, run: str | None, as_json: bool) -> None:
+    from claimseal.cli.reports import listed, outcome_text, print_json, question_text, value_text
+    from claimseal.cli.terminal import console, printable, table
+    from claimseal.review.approvals import waits_for_a_person
+    from claimseal.runners.history import latest_versions
+
+    versions = [past.version(run)] if run else latest_versions(past.versions()).values()
+    results = (version.result for version in versions if not version.result.shadow)
+    rows = table("Run", "Question", "Outcome", "Claims")
+    for result, answer in ((each, answer) for each in results for answer in filter(waits_for_a_person, each.answers)):
+        if as_json:
+            print_json({"runId": result.run_id, "resultVersion": result.result_version, "answer": answer})
+            continue
+        sides = [f"{value_text(each.value, each.unit)}: {listed(each.claims)}" for each in answer.alternatives]
+        cells = map(printable, (result.run_id, question_text(answer), outcome_text(answer)))
+        rows.add_row(*cells, "\n".join(map(printable, sides or [listed(answer.accepted)])))
+    if not as_json:
+        console().print(rows if rows.row_count else "Nothing waits for a person.")

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.options import json_option, option
+
+
+@click.command("explain")
+@click.argument("run")
+@click.argument("predicate", required=False)
+@option("--result-version", type=click.IntRange(min=1), help="Explain this version.  [default: the latest]")
+@json_option
+@past_options
+def command(run: str, predicate: str | None, result_version: int | None, as_json: bool, past: Past) -> None:
+    """Show how a run's answers came about, claim by claim.
+
+    \b
+    Examples:
+      claimseal explain pricing price --file findings.jsonl --policy policy.toml
+      claimseal explain pricing --bootstrap kafka:9092 --json
+    """
+    from claimseal.cli.explaining import show_explanation
+    from claimseal.cli.reports import headline, listed, print_json
+    from claimseal.cli.terminal import console, printable, warn
+    from claimseal.errors import ClaimsealError
+    from claimseal.records.names import fold
+    from claimseal.records.shapes import did_you_mean, quote
+    from claimseal.review.explanation import explain
+
+    if not past.files and any(Path(name).suffix in (".jsonl", ".json") for name in (run, predicate or "")):
+        warn("Reading from Kafka. To read a file, name it with --file.")
+    version = past.version(run, result_version)
+    explanations = explain(version)
+    if predicate is not None and explanations:
+        known = sorted({each.answer.predicate for each in explanations})
+        explanations = [each for each in explanations if each.answer.predicate == fold(predicate)]
+        if not explanations:
+            hint = did_you_mean(predicate, known) or f"; it has {listed(known)}"
+            raise ClaimsealError(f"run {quote(run)} has no predicate {quote(predicate)}{hint}")
+    screen = console(stderr=as_json)
+    if not (as_json and explanations):
+        screen.print(printable(headline(version.result) + ("" if explanations else "  has no answers")), style="bold")
+    for explanation in explanations:
+        if as_json:
+            print_json(explanation)
+        else:
+            show_explanation(screen, explanation)

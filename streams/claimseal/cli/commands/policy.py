@@ -1,0 +1,173 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.inputs import Past, past_options, paths_argument
+from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.options import FILE, json_option, option
+from claimseal.cli.submitting import actor_option, submit
+from claimseal.cli.terminal import printable, warn
+from claimseal.cli.worker_options import signer_option
+
+if TYPE_CHECKING:
+    from claimseal.records.signatures import Signer
+    from claimseal.runners.kafka.connection import Connection
+
+
+@click.group("policy")
+def command() -> None:
+    """Draft, check, compare and publish policies.
+
+    \b
+    Examples:
+      claimseal policy init findings.jsonl > policy.toml
+      claimseal policy check policy.toml
+      claimseal policy diff policy.toml draft.toml findings.jsonl
+      claimseal policy publish draft.toml
+    """
+
+
+@command.command()
+@paths_argument
+@option("--name", default="draft", help="The policy's name.")
+@json_option
+@past_options
+def init(name: str, as_json: bool, past: Past) -> None:
+    """Print a starting policy, drafted from real envelopes.
+
+    It declares each predicate with the type that its values have. Rules are left as comments for you to choose.
+    With no FILE it reads Kafka.
+
+    \b
+    Example:
+      claimseal policy init findings.jsonl > policy.toml
+    """
+    from claimseal.cli.reports import print_json
+    from claimseal.errors import ClaimsealError
+    from claimseal.records.policy_reading import policy_from_toml
+    from claimseal.review.starter import draft_policy
+
+    sets = (version.sealed for version in past.versions() if version.sealed)
+    envelopes = {candidate.digest: candidate.envelope for sealed in sets for candidate in sealed.candidates}
+    if not any(envelope.claims for envelope in envelopes.values()):
+        raise ClaimsealError("no claim was found to draft a policy from")
+    draft = draft_policy(envelopes.values(), name)
+    policy = policy_from_toml(draft)
+    if as_json:
+        print_json(policy.content)
+    else:
+        click.echo(draft.encode(), nl=False)
+
+
+@command.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@json_option
+def check(files: tuple[Path, ...], as_json: bool) -> None:
+    """Check policies, and print their digests.
+
+    An error names the key, and makes the exit status 2. A key that is valid but has no effect is a warning.
+
+    \b
+    Example:
+      claimseal policy check policy.toml
+    """
+    from claimseal.cli.reports import print_json
+    from claimseal.records.policy_reading import PolicyError, idle_keys
+    from claimseal.runners.files import read_policy
+
+    failed = False
+    for path in files:
+        try:
+            policy = read_policy(path)
+        except PolicyError as error:
+            failed = True
+            print_json({"file": str(path), "error": str(error)}) if as_json else warn(f"Error: {error}")
+            continue
+        warnings = idle_keys(policy)
+        if as_json:
+            facts = {"name": policy.name, "version": policy.version, "digest": policy.digest}
+            print_json({"file": str(path), **facts, "warnings": warnings})
+            continue
+        for warning in warnings:
+            warn(f"Warning: {path}: {warning}")
+        click.echo(printable(f"{path}: {policy.name} version {policy.version} is valid, {policy.digest}"))
+    raise SystemExit(2 if failed else 0)
+
+
+@command.command()
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE)
+@paths_argument
+@json_option
+@past_options
+def diff(old: Path, new: Path, as_json: bool, past: Past) -> None:
+    """Show which past answers would change under another policy.
+
+    Each run's latest sealed set is merged under OLD and under NEW. Nothing is published. With no FILE it reads Kafka.
+
+    \b
+    Examples:
+      claimseal policy diff policy.toml draft.toml findings.jsonl
+      claimseal policy diff policy.toml draft.toml --bootstrap kafka:9092 --json
+    """
+    from dataclasses import replace
+
+    from claimseal.cli.reports import print_json, question_text, verdict_text
+    from claimseal.cli.terminal import console, counted, table
+    from claimseal.review.changes import answers_under, changed_answers
+    from claimseal.runners.files import read_policy
+    from claimseal.runners.history import latest_versions
+
+    before, after = read_policy(old), read_policy(new)
+    if past.holds_records() and past.policy is None:
+        past = replace(past, policy=old)
+    sets = {run_id: each.sealed for run_id, each in latest_versions(past.versions()).items() if each.sealed}
+    rows, answers, runs = table("Run", "Question", "Under OLD", "Under NEW"), 0, set()
+    for run_id, sealed in counted(sets.items(), "runs compared"):
+        old_answers = answers_under(sealed, before)
+        answers += len(old_answers)
+        for change in (each for each in changed_answers(old_answers, answers_under(sealed, after)) if each.is_material):
+            runs.add(run_id)
+            if as_json:
+                print_json({"runId": run_id, "before": change.before, "after": change.after})
+            else:
+                cells = (run_id, question_text(change.answer), verdict_text(change.before), verdict_text(change.after))
+                rows.add_row(*map(printable, cells))
+    if not as_json:
+        if runs:
+            console().print(rows)
+        click.echo(f"{rows.row_count:,} of {answers:,} answers would change, in {len(runs):,} of {len(sets):,} runs.")
+
+
+@command.command()
+@click.argument("file", type=FILE)
+@actor_option
+@json_option
+@signer_option
+@connection_options
+def publish(file: Path, actor: str, as_json: bool, signer: "Signer | None", connection: "Connection") -> None:
+    """Publish a policy on Kafka.
+
+    Runs opened from now on get it if they name it, or name none. Open and finished runs keep theirs.
+
+    \b
+    Example:
+      claimseal policy publish policy.toml --bootstrap kafka:9092
+    """
+    from claimseal.cli.reports import print_json
+    from claimseal.records.control import PolicyPublished
+    from claimseal.records.policy_reading import idle_keys
+    from claimseal.records.times import from_ms
+    from claimseal.runners.files import read_policy
+    from claimseal.runners.local import wall_clock_ms
+
+    policy = read_policy(file)
+    for warning in idle_keys(policy):
+        warn(f"Warning: {file}: {warning}")
+    receipt = submit(connection, PolicyPublished(policy.content, actor, from_ms(wall_clock_ms())), signer)
+    if as_json:
+        print_json({"name": policy.name, "version": policy.version, "digest": policy.digest, "receipt": receipt})
+    else:
+        verb = "Published" if receipt else "Sent"
+        click.echo(printable(f"{verb} {policy.name} version {policy.version}, {policy.digest}"))
