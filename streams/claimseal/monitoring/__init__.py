@@ -1,0 +1,1 @@
+"""What an operator sees of a worker: metrics, health endpoints and logs."""

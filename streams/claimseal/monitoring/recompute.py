@@ -1,0 +1,92 @@
+"""Merging published results again, from the stored rows, to learn whether the same set still gives the same digests."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from claimseal.merging import merge_set
+from claimseal.records.canonical import digest, encode
+from claimseal.records.merkle import sorted_root
+from claimseal.records.outputs import CanonicalResult, result_digest
+from claimseal.records.reasons import ProducerState
+from claimseal.records.sealed import Candidate, SealedSet
+from claimseal.runners.history import decode_result
+from claimseal.runs import policies
+from claimseal.runs.effects import Effects, Stream
+from claimseal.runs.rows import Sealed
+from claimseal.runs.table import Table
+
+Verdict = Literal["identical", "different", "failed"]
+
+CPU_SHARE = 0.02
+"""After a check, rest until it has cost this share of one core. So a quiet worker checks most results."""
+LONGEST_REST_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class Sampler:
+    def __init__(self, report: Callable[[Verdict], None]) -> None:
+        self._report = report
+        self._rest_until = 0.0
+        self._checking: asyncio.Task[None] | None = None
+
+    def offer(self, effects: Effects, table: Table) -> None:
+        """Check the batch's last merged result, unless a check is running or resting."""
+        if time.monotonic() < self._rest_until or (self._checking and not self._checking.done()):
+            return
+        results = (decode_result(each.data) for each in reversed(effects.outputs) if each.stream is Stream.CANONICAL)
+        if result := next((each for each in results if each.decision_digest), None):
+            with self._counting_failure(result):
+                self._checking = asyncio.create_task(asyncio.to_thread(self._check, result, stored_set(table, result)))
+
+    def _check(self, result: CanonicalResult, sealed: SealedSet) -> None:
+        started = time.thread_time()
+        with self._counting_failure(result):
+            same = recomputes(result, sealed)
+            if not same:
+                _complain(result, "recomputes to other digests")
+            self._report("identical" if same else "different")
+        self._rest_until = time.monotonic() + min((time.thread_time() - started) / CPU_SHARE, LONGEST_REST_SECONDS)
+
+    @contextlib.contextmanager
+    def _counting_failure(self, result: CanonicalResult) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            _complain(result, "cannot be recomputed", error)
+            self._report("failed")
+
+
+def _complain(result: CanonicalResult, fault: str, error: Exception | None = None) -> None:
+    fields = {"run_id": result.run_id, "result_version": result.result_version}
+    log.error("version %d of run %r %s", result.result_version, result.run_id, fault, exc_info=error, extra=fields)
+
+
+def stored_set(table: Table, result: CanonicalResult) -> SealedSet:
+    sealed = table.rows(result.run_id, Sealed)[str(result.seal_generation)]
+    rows = table.rows(result.run_id, Candidate)
+    members = (member for member in sealed.seal.members if member.state is ProducerState.SUCCEEDED)
+    candidates = tuple(rows[member.candidate_id] for member in members if member.candidate_id)
+    return SealedSet(sealed.seal, sealed.digest, Raw(policies.by_digest(table, result.policy_digest).json), candidates)
+
+
+def recomputes(result: CanonicalResult, sealed: SealedSet) -> bool:
+    proposal = merge_set(sealed)
+    again = replace(
+        result,
+        status=proposal.status,
+        candidate_root=sorted_root(digest(bytes(each.record)) for each in sealed.candidates),
+        provenance_root=proposal.provenance_root,
+        policy_digest=sealed.policy.digest,
+        missing_producers=sealed.seal.missing_producers,
+        answers=proposal.answers,
+    )
+    digests = result_digest(again, encode), digest(bytes(proposal.decision))
+    return digests == (result.result_digest, result.decision_digest)
