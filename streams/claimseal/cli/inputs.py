@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from claimseal.errors import ClaimsealError
 if TYPE_CHECKING:
     from claimseal.records.journal import JournalEntry
     from claimseal.runners.history import RunVersion
+    from claimseal.runners.inspectors import Inspectors
     from claimseal.runners.kafka.connection import Connection
     from claimseal.runs.effects import Effects
 
@@ -28,6 +29,7 @@ class Past:
     files: tuple[Path, ...]
     policy: Path | None
     connection: "Connection"
+    inspectors: "Inspectors" = field(default_factory=dict)
 
     def versions(self, run_id: str | None = None) -> Iterator["RunVersion"]:
         """Every version, in each run's order."""
@@ -86,7 +88,8 @@ class Past:
         from claimseal.runners.files import read_policy, read_records
         from claimseal.runners.local import LocalRunner
 
-        runner = LocalRunner(read_policy(self.policy) if self.policy else None, journal=journal, warn=warn)
+        policy = read_policy(self.policy) if self.policy else None
+        runner = LocalRunner(policy, inspectors=self.inspectors, journal=journal, warn=warn)
         for effects in runner.run(counted(read_records(self.files, runner.limits), "records")):
             report_refusals(effects)
             yield effects

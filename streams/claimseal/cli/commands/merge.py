@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from claimseal.cli.detector_options import detector_options
 from claimseal.cli.options import FILE_OR_STDIN, json_option, option, policy_option
 from claimseal.cli.terminal import counted, warn
 from claimseal.cli.worker_options import limit_options, signer_option
@@ -10,6 +11,7 @@ from claimseal.cli.worker_options import limit_options, signer_option
 if TYPE_CHECKING:
     from claimseal.records.limits import Limits
     from claimseal.records.signatures import Signer
+    from claimseal.runners.inspectors import Inspector
 
 
 @click.command("merge")
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 @option("--journal", type=click.Path(dir_okay=False, path_type=Path), help="Write the journal to this file.")
 @limit_options
 @signer_option
+@detector_options
 def command(
     files: tuple[Path, ...],
     policy: Path | None,
@@ -28,6 +31,7 @@ def command(
     journal: Path | None,
     limits: "Limits",
     signer: "Signer | None",
+    detector: "Inspector | None",
 ) -> None:
     """Merge files of records in this process, with no broker.
 
@@ -50,7 +54,14 @@ def command(
     if journal and journal.resolve() in {path.resolve() for path in (*files, policy) if path}:
         raise click.BadParameter("it would overwrite an input", param_hint="--journal")
     pinned = read_policy(policy, limits) if policy else None
-    runner = LocalRunner(pinned, limits=for_files(limits), signer=signer, journal=bool(journal), warn=warn)
+    runner = LocalRunner(
+        pinned,
+        limits=for_files(limits),
+        inspectors={"narrative": detector} if detector else {},
+        signer=signer,
+        journal=bool(journal),
+        warn=warn,
+    )
     unreadable = False
     gc.set_threshold(100_000)  # the table only grows, so frequent collections would find nothing
     with contextlib.ExitStack() as stack:
