@@ -43,6 +43,8 @@ class RunAmended(Record, frozen=True, tag="run-amended.v1"):
     producers: tuple[ExpectedProducer, ...]
     inputs: tuple[Input, ...] | None = None
     policy: Id | None = None
+    keep_failures: bool = False
+    """FAILED and REVOKED producers are not waited for again."""
 
 
 class AttemptStarted(Record, frozen=True, tag="attempt-started.v1"):

@@ -39,6 +39,7 @@ class Receipt(WrittenRecord, frozen=True, tag="receipt.v1"):
     source_epoch: int | None = None
     authorization_epoch: int | None = None
     set_version: int | None = None
+    seal_generation: int | None = None
 
 
 class ControlApplied(WrittenRecord, frozen=True, tag="control-applied.v1"):

@@ -55,11 +55,12 @@ class LocalRunner:
         inspectors: Inspectors | None = None,
         signer: Signer | None = None,
         journal: bool = False,
+        table: Table | None = None,
         clock: Callable[[], int] = wall_clock_ms,
         warn: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.limits = limits
-        self.machine = Machine(Table(), signer=signer, journal=journal)
+        self.machine = Machine(table or Table(), signer=signer, journal=journal)
         self._inspectors = inspectors or {}
         self._signer = signer
         self._clock = clock

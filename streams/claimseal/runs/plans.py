@@ -47,7 +47,7 @@ def amend(step: Step, amendment: RunAmended) -> str | None:
         inputs=plan.inputs if amendment.inputs is None else amendment.inputs,
     )
     sealing.unseal(step)
-    _reopen_slots(step, plan)
+    _reopen_slots(step, plan, amendment.keep_failures)
     _start(step, plan)
     return policies.overruled(amendment.policy, policy)
 
@@ -92,11 +92,11 @@ def mismatched_input(envelope: Envelope, declared: tuple[Input, ...]) -> tuple[I
     return next(((given, digest) for given, digest in pairs if digest != given.digest), None)
 
 
-def _reopen_slots(step: Step, plan: Plan) -> None:
+def _reopen_slots(step: Step, plan: Plan, keep_failures: bool) -> None:
     """A producer that is still expected keeps a sound candidate or a SKIPPED ending. All keep their fences."""
-    revoked = standing(step, current_candidates(step)).values()
+    revoked = () if keep_failures else standing(step, current_candidates(step)).values()
     for node, slot in sorted(step.table.rows(step.run_id, Slot).items()):
-        keeps = slot.state is ProducerState.SKIPPED
+        keeps = slot.state is ProducerState.SKIPPED or (keep_failures and slot.state is ProducerState.FAILED)
         if slot.candidate_id:
             candidate = step.need(Candidate, slot.candidate_id)
             keeps = not (mismatched_input(candidate.envelope, plan.inputs) or is_removed(candidate, revoked))
@@ -110,7 +110,7 @@ def _start(step: Step, plan: Plan) -> None:
     pending = [
         p.required for p in plan.producers.values() if slots.get(p.node, NO_ATTEMPT).state is ProducerState.PENDING
     ]
-    run.phase = Phase.OPEN
+    run.phase, run.opened_ms = Phase.OPEN, step.at_ms
     run.set_version += 1
     run.pending_required = sum(pending)
     run.pending_optional = len(pending) - run.pending_required

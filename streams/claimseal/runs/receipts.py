@@ -57,6 +57,7 @@ def acknowledge(
         source_epoch=run.source_epoch if run else None,
         authorization_epoch=run.authorization_epoch if run else None,
         set_version=run.set_version if run else None,
+        seal_generation=run.seal_generation if run else None,
     )
     step.context.effects.outputs.append(Output(Stream.RECEIPTS, arrival.run_id, encode(receipt), receipt))
     return receipt

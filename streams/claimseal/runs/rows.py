@@ -48,6 +48,8 @@ class Run(Struct, gc=False, rename="camel", omit_defaults=True):
     held_records: int = 0
     """How many it has ever parked or kept as LATE, which orders them."""
     resends: int = 0
+    opened_ms: int = 0
+    """When its set last opened, for the age of the oldest open run."""
     sealed_ms: int = 0
     rechecked: tuple[str, ...] = ()
     timers: dict[Timer, int] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from claimseal.runs import policies
 from claimseal.runs.rows import PARTITION, Approved, Phase, Sealed, Slot, Waiting
 from claimseal.runs.standing import current_candidates, is_removed, standing
 from claimseal.runs.step import Step
+from claimseal.runs.table import Table
 
 RESENDS_TO_TIME_OUT = 3
 """The waits double, so these three take 1 + 2 + 4 sevenths of `arbitration_seconds`."""
@@ -49,14 +50,17 @@ def dispatch(step: Step, seal: Seal, rollback_to: int | None) -> None:
 
 def send(step: Step) -> None:
     """Send the current seal, and set the time at which to send it again."""
-    sealed = step.sealed()
-    policy = policies.by_digest(step.table, sealed.seal.policy_digest)
-    rows = step.table.rows(step.run_id, Candidate)
-    members = (member for member in sealed.seal.members if member.state is ProducerState.SUCCEEDED)
-    candidates = tuple(rows[member.candidate_id] for member in members if member.candidate_id)
-    step.context.effects.sealed.append(SealedSet(sealed.seal, sealed.digest, Raw(policy.json), candidates))
+    step.context.effects.sealed.append(sealed_set(step.table, step.sealed()))
     first_wait_ms = step.limits.arbitration_seconds * 1000 // (2**RESENDS_TO_TIME_OUT - 1)
     step.set_timer("merge", step.now_ms + (first_wait_ms << min(step.run.resends, _LONGEST_WAIT_DOUBLINGS)))
+
+
+def sealed_set(table: Table, sealed: Sealed) -> SealedSet:
+    policy = policies.by_digest(table, sealed.seal.policy_digest)
+    rows = table.rows(sealed.seal.run_id, Candidate)
+    members = (member for member in sealed.seal.members if member.state is ProducerState.SUCCEEDED)
+    candidates = tuple(rows[member.candidate_id] for member in members if member.candidate_id)
+    return SealedSet(sealed.seal, sealed.digest, Raw(policy.json), candidates)
 
 
 def binding(bound: Approval | Seal) -> tuple[str, int, int, str]:

@@ -24,7 +24,7 @@ def tell() -> None:
         result = version.result
         if version.sealed and not earlier:
             screen.print("Five workers research a competitor's pricing:", style="bold")
-            rows = table("Predicate", "Claim", "Workers", "Source")
+            rows = table("Question", "Claim", "Workers", "Source")
             rows.pad_edge, rows.collapse_padding = False, True
             for (predicate, claim, source), workers in sorted(_findings(version.sealed).items()):
                 rows.add_row(predicate, claim, " ".join(workers), source)
