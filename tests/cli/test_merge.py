@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from claimseal import merge
+from claimseal.cli import main
+from tests.builders import deadline, envelope, opened
+
+DEMO = "demo/findings.jsonl --policy demo/policy.toml"
+
+
+def commands(group, path=""):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        yield from commands(command, f"{path}{name} ") if isinstance(command, click.Group) else [(path + name, command)]
+
+
+def test_demo_fits_one_screen_and_shows_each_kind_of_ending(claimseal):
+    lines = [line.rstrip() for line in claimseal("demo").stdout.splitlines()]
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
+    story = " ".join(" ".join(lines).split())
+    for told in ("50 PREFERRED", "as of 2025-03-01 PREFERRED", "14 vs 30 UNRESOLVED", "REVOKED", "as of 2025-01-22"):
+        assert told in story
+
+
+def test_library_call_gives_the_commands_records(claimseal):
+    claimseal("demo --write demo")
+    merged = merge("demo/findings.jsonl", policy="demo/policy.toml")
+    assert claimseal(f"merge {DEMO} --json").stdout_bytes.splitlines() == merged.lines
+    assert merged.latest["pricing"].result_version == 3
+
+
+def test_merge_imports_neither_kafka_nor_faust(claimseal):
+    claimseal("demo --write demo")
+    call = [sys.executable, "-X", "importtime", "-m", "claimseal", "merge", *DEMO.split()]
+    imported = subprocess.run(call, capture_output=True, text=True, check=True).stderr
+    assert "claimseal.runs.machine" in imported
+    assert not [name for name in ("aiokafka", "faust", "pint") if f" {name}" in imported]
+
+
+def test_bad_line_is_named_and_the_rest_is_merged(claimseal):
+    lines = [json.dumps(opened("a")), "", "{oops", json.dumps(envelope("a"))]
+    done = claimseal("merge - --json", 1, input="\ufeff" + "\r\n".join(lines))
+    assert "<stdin>:3: MALFORMED" in done.stderr
+    assert done.records()[-1]["status"] == "PUBLISHED"
+
+
+def test_end_of_input_opens_the_runs_and_passes_the_deadlines(claimseal):
+    claimseal.save("in", envelope("a"), opened("a", "b", run="named", policy="lost"), deadline(run="empty"))
+    assert "canonical-result" not in claimseal("merge in --json --leave-open").stdout
+    done = claimseal("merge in --json")
+    assert {each["runId"]: each["status"] for each in done.records() if "resultDigest" in each} == {
+        "r": "PUBLISHED",
+        "named": "UNAVAILABLE",
+    }
+    assert all(text in done.stderr for text in ('run "r" was not opened', 'names "lost"', "RUN_NOT_OPENED"))
+
+
+def test_tables_show_a_typo_and_a_schema_gap(claimseal):
+    Path("p.toml").write_text("[predicates.price]")
+    claimseal.save("in", envelope("a", claim={"qualifiers": ["EU only"]}), envelope("b", claim={"predicate": "prise"}))
+    shown = claimseal("merge in", env={"CLAIMSEAL_POLICY": "p.toml"}).stdout
+    assert 'Undeclared predicate "prise": did you mean "price"?' in shown
+    assert 'price has no field for "EU only"' in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("merge nowhere", "does not exist"),
+        ("merge in --policy in", "not a TOML policy"),
+        ("merge in --limit recordByte=1", 'did you mean "recordBytes"'),
+        ("merge in --journal in", "would overwrite an input"),
+        ("merge in --journal no/folder", "No such file"),
+        ("merge in --signing-key in", "not a signing key"),
+    ],
+)
+def test_wrong_call_exits_with_2_and_says_why(claimseal, line, said):
+    claimseal.save("in", envelope("a"))
+    assert said in claimseal(line, 2).stderr
+
+
+def test_every_command_has_an_example():
+    for name, command in commands(main):
+        assert f"claimseal {name}" in command.help, name
