@@ -1,8 +1,6 @@
 """Records for tests of the worker."""
 
 
-
-
 def opened(run, nodes="a", **fields):
     return {"schemaVersion": "run-opened.v1", "runId": run, "producers": [{"node": node} for node in nodes], **fields}
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from claimseal.cli.detector_options import detector_options
 from claimseal.cli.encoding_options import output_encoding_option
 from claimseal.cli.kafka_options import data_dir_option
 from claimseal.cli.options import option
@@ -18,6 +19,7 @@ from claimseal.cli.worker_options import limit_options, signer_option
 if TYPE_CHECKING:
     from claimseal.records.limits import Limits
     from claimseal.records.signatures import Signer
+    from claimseal.runners.inspectors import Inspector
     from claimseal.runners.kafka.worker import Role
     from claimseal.wire.codec import Encoding
 
@@ -46,6 +48,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
     @output_encoding_option
     @limit_options
     @signer_option
+    @detector_options
     @functools.wraps(function)
     def with_worker(
         *arguments: Any,
@@ -58,6 +61,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
         output_encoding: "Encoding",
         limits: "Limits",
         signer: "Signer | None",
+        detector: "Inspector | None",
         **options: Any,
     ) -> Any:
         from claimseal.records.journal import Settings
@@ -70,6 +74,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
             data_dir=data_dir,
             roles=roles,
             options=Options(Settings(limits), signer, int(grace_seconds * 1000), skip_expired),
+            inspectors={"narrative": detector} if detector else {},
             session_seconds=session_seconds,
             output_encoding=output_encoding,
         )

@@ -1,11 +1,12 @@
 """Where each of a batch's effects is written, and how a forwarded record keeps its first place."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from claimseal.records.outputs import Place
+from claimseal.records.sealed import SealedSet, decode_sealed_set
 from claimseal.runners.port import Message, Outgoing, Topic
 from claimseal.runs.effects import Effects, Output, Stream
 from claimseal.runs.partitioning import partition_of
@@ -13,6 +14,7 @@ from claimseal.runs.partitioning import partition_of
 PLACE_HEADER = "place"
 REASON_HEADER = "reason"
 RECEIPT_HEADER = "receipt"
+PACK_BYTES = 1 << 20
 
 _TOPICS = {stream: Topic(stream) for stream in Stream}
 _encode = msgspec.json.Encoder().encode
@@ -23,8 +25,29 @@ def outgoing(effects: Effects, partition: int, partitions: int) -> Iterator[Outg
     for output in effects.outputs:
         yield _addressed(output, partition, partitions)
     for sealed in effects.sealed:
-        topic = Topic.INSPECTIONS if sealed.seal.awaits else Topic.SEALED
-        yield Outgoing(topic, partition, sealed.seal.run_id.encode(), _encode(sealed))
+        if sealed.seal.awaits:
+            yield Outgoing(Topic.INSPECTIONS, partition, sealed.seal.run_id.encode(), _encode(sealed))
+    for pack in _packs(_encode(sealed) for sealed in effects.sealed if not sealed.seal.awaits):
+        yield Outgoing(Topic.SEALED, partition, None, pack)
+
+
+def _packs(sets: Iterable[bytes]) -> Iterator[bytes]:
+    """A record on `sealed` is JSON Lines. Faust's cost is by the record, and the proposals come back together too."""
+    pack: list[bytes] = []
+    size = 0
+    for data in sets:
+        if pack and size + len(data) > PACK_BYTES:
+            yield b"\n".join(pack)
+            pack, size = [], 0
+        pack.append(data)
+        size += len(data) + 1
+    if pack:
+        yield b"\n".join(pack)
+
+
+def sets_in(pack: bytes) -> list[SealedSet]:
+    """The sets in one record of `sealed` or `inspections`."""
+    return [decode_sealed_set(line) for line in pack.split(b"\n")]
 
 
 def _addressed(output: Output, partition: int, partitions: int) -> Outgoing:

@@ -9,31 +9,28 @@ import asyncio
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import faust
 import msgspec
 from aiokafka.errors import KafkaError
 
-from claimseal.merging import Grouping, arbitrate, group
+from claimseal.errors import ClaimsealError
+from claimseal.merging import arbitrate, group
 from claimseal.records.admission import to_wire
-from claimseal.records.sealed import MERGE_VERSION, InspectionKind, decode_sealed_set
+from claimseal.records.sealed import MERGE_VERSION, InspectionKind, SealedSet
 from claimseal.records.signatures import Signer
 from claimseal.runners.inspectors import Inspector
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.topics import MESSAGE_BYTES, Topic
+from claimseal.runners.outbox import sets_in
 
 STOP_SECONDS = 10
 INLINE_BYTES = 128 << 10
-"""A larger set is merged in a thread, so that the registrars and their heartbeats go on meanwhile."""
 
 log = logging.getLogger(__name__)
+_Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
-
-
-class _Grouped(NamedTuple):
-    grouping: Grouping
-    message: Any
 
 
 async def serve(make_app: Callable[[], faust.App]) -> None:
@@ -52,18 +49,20 @@ async def serve(make_app: Callable[[], faust.App]) -> None:
 
 def merger_app(connection: Connection, folder: Path, session_seconds: float) -> faust.App:
     app = _app(connection, "mergers", folder, session_seconds)
-    grouped: Any = app.channel(maxsize=32)
+    grouped: Any = app.channel(maxsize=4)
 
     async def grouping(stream: Any) -> None:
         async for event in stream.events():
-            message = event.message
-            if found := await _attempt(_group, message.value, message):
-                await grouped.put(_Grouped(found, message))
+            sets = [
+                (each.seal.run_id, each) for each in _sets(event.message) if each.seal.merge_version == MERGE_VERSION
+            ]
+            await grouped.put((event.message, await _merge(group, sets, event.message)))
 
     async def arbitration(stream: Any) -> None:
-        async for found, message in stream:
-            if proposal := await _attempt(_arbitrate, found, message):
-                await _send(app, connection.topic(Topic.PROPOSALS), message.partition, message.key, proposal)
+        async for message, groupings in stream:
+            for run_id, proposal in await _merge(arbitrate, groupings, message):
+                data = msgspec.json.encode(proposal)
+                await _send(app, connection.topic(Topic.PROPOSALS), message.partition, run_id.encode(), data)
 
     app.agent(_topic(app, connection, Topic.SEALED), name="grouping")(grouping)
     app.agent(grouped, name="arbitration")(arbitration)
@@ -81,38 +80,44 @@ def inspector_app(
     """Each kind has a consumer group of its own, so that workers may differ in the kinds they serve."""
     app = _app(connection, f"inspectors.{kind}", folder, session_seconds)
 
-    def inspect(data: bytes) -> bytes | None:
-        sealed = decode_sealed_set(data)
-        return to_wire(inspector(sealed), signer) if kind in sealed.seal.awaits else None
-
     async def inspection(stream: Any) -> None:
         async for event in stream.events():
-            if record := await _attempt(inspect, event.message.value, event.message, blocks=True):
-                await _send(app, connection.topic(Topic.CONTROL), 0, event.message.key, record)
+            sets = [(sealed.seal.run_id, sealed) for sealed in _sets(event.message) if kind in sealed.seal.awaits]
+            for run_id, record in await asyncio.to_thread(_each, inspector, sets):
+                await _send(app, connection.topic(Topic.CONTROL), 0, run_id.encode(), to_wire(record, signer))
 
     app.agent(_topic(app, connection, Topic.INSPECTIONS), name=f"{kind} inspection")(inspection)
     return app
 
 
-def _group(data: bytes) -> Grouping | None:
-    sealed = decode_sealed_set(data)
-    return group(sealed) if sealed.seal.merge_version == MERGE_VERSION else None  # else it is another release's
-
-
-def _arbitrate(grouping: Grouping) -> bytes:
-    return msgspec.json.encode(arbitrate(grouping))
-
-
-async def _attempt(work: Callable[[Any], _Result], given: Any, message: Any, *, blocks: bool = False) -> _Result | None:
-    """An agent that raised would be restarted, and would lose the sets queued behind this one."""
+def _sets(message: Any) -> list[SealedSet]:
     try:
-        if blocks or len(message.value) > INLINE_BYTES:
-            return await asyncio.to_thread(work, given)
-        return work(given)
-    except Exception:
-        run_id = (message.key or b"").decode(errors="replace")
-        log.exception("dropped the sealed set of run %r", run_id, extra={"run_id": run_id})
-        return None
+        return sets_in(message.value or b"")
+    except (ValueError, RecursionError) as error:
+        log.error("passed over %s[%d]@%d: %s", message.topic, message.partition, message.offset, error)
+        return []
+
+
+async def _merge(
+    stage: Callable[[_Given], _Result], runs: list[tuple[str, _Given]], message: Any
+) -> list[tuple[str, _Result]]:
+    """A large set is merged in a thread, so that the registrars and their heartbeats go on meanwhile."""
+    if runs and len(message.value) > len(runs) * INLINE_BYTES:
+        return await asyncio.to_thread(_each, stage, runs)
+    return _each(stage, runs)
+
+
+def _each(work: Callable[[_Given], _Result], runs: list[tuple[str, _Given]]) -> list[tuple[str, _Result]]:
+    """An agent that raised would be restarted, and would lose the sets queued behind the one at fault."""
+    results = []
+    for run_id, given in runs:
+        try:
+            results.append((run_id, work(given)))
+        except ClaimsealError as outage:
+            log.warning("run %r will be tried again: %s", run_id, outage, extra={"run_id": run_id})
+        except Exception:
+            log.exception("failed on the sealed set of run %r", run_id, extra={"run_id": run_id})
+    return results
 
 
 async def _send(app: faust.App, topic: str, partition: int, key: bytes, value: bytes) -> None:
@@ -142,7 +147,7 @@ def _app(connection: Connection, group_name: str, folder: Path, session_seconds:
         broker_request_timeout=max(session_seconds, 70),
         consumer_auto_offset_reset="earliest",
         datadir=folder,
-        producer_compression_type="lz4",
+        producer_compression_type="zstd",
         producer_max_batch_size=1 << 20,
         producer_max_request_size=MESSAGE_BYTES,
         producer_request_timeout=30,

@@ -87,7 +87,7 @@ class Connection:
         return self._started(AIOKafkaConsumer, defaults | settings)
 
     def producer(self, **settings: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-        return self._started(AIOKafkaProducer, {"enable_idempotence": True, "compression_type": "lz4"} | settings)
+        return self._started(AIOKafkaProducer, {"enable_idempotence": True, "compression_type": "zstd"} | settings)
 
     def admin(self) -> contextlib.AbstractAsyncContextManager[AIOKafkaAdminClient]:
         return self._started(AIOKafkaAdminClient, {})
