@@ -22,14 +22,15 @@ def answer_of(contest: Contest, budget: Budget) -> Answer:
     question, outcome = contest.question, contest.outcome
     if outcome is None:
         raise ValueError(f"question {question.answer_id} was not settled")
-    topic, rejected = question.topic, list(contest.losers)
+    topic, rejected = question.topic, contest.losers.copy()
     qualifiers: set[str] = set()
     for claim in question.claims:
         if claim.fault is not None:
             rejected.append(Rejection(claim.ref, claim.fault))
         elif claim.sent.qualifiers:
             qualifiers.update(claim.sent.qualifiers)
-    rejected.sort(key=_BY_CLAIM)
+    if len(rejected) > 1:
+        rejected.sort(key=_BY_CLAIM)
     winner = None if outcome in WITHOUT_VALUE else contest.standing[0]
     return Answer(
         answer_id=question.answer_id,
@@ -42,7 +43,7 @@ def answer_of(contest: Contest, budget: Budget) -> Answer:
         rejected=rejected,
         alternatives=[] if winner else _alternatives(contest, budget),
         conflict_fields=contest.conflicts,
-        qualifiers=sorted(qualifiers),
+        qualifiers=sorted(qualifiers) if qualifiers else [],
         value=winner.value if winner else None,
         unit=winner.unit if winner else None,
         as_of=contest.as_of,

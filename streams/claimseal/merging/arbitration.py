@@ -1,6 +1,7 @@
 """Arbitration: from a grouping to the proposal, with its answers and the decision that explains them."""
 
 from collections import defaultdict
+from operator import attrgetter
 
 from msgspec import Raw, Struct, field
 
@@ -12,7 +13,7 @@ from claimseal.merging.rules import RULES, Bench
 from claimseal.merging.screening import apply_screening
 from claimseal.merging.settling import settle
 from claimseal.records.answers import Answer, Outcome, RejectionReason
-from claimseal.records.canonical import canonical, digest, encode
+from claimseal.records.canonical import MAX_SAFE_INTEGER, canonical, digest, encode
 from claimseal.records.control import Approval
 from claimseal.records.decision import ArbitrationDecision, Edge, EdgeType, ModelEdge, Ruling, Step
 from claimseal.records.outputs import RecheckRequest
@@ -21,6 +22,7 @@ from claimseal.records.sealed import MERGE_VERSION, Proposal, Tally
 from claimseal.records.times import instant, spell
 
 ACTOR = "claimseal"
+_OUTCOME = attrgetter("outcome")
 
 
 class _Findings(Struct):
@@ -80,7 +82,7 @@ def _propose(grouping: Grouping, found: _Findings, reason: ResultReason | None) 
     seal = grouping.sealed.seal
     decision = _decision(grouping, found, reason)
     answers = [] if reason else found.answers
-    answers_bytes, decision_bytes = canonical(answers), canonical(decision)
+    answers_bytes, decision_bytes = _as_bytes(answers, decision)
     if reason is not ResultReason.RESULT_TOO_LARGE and len(answers_bytes) + len(decision_bytes) > seal.result_bytes:
         raise TooLarge
     reviews = [
@@ -101,6 +103,23 @@ def _propose(grouping: Grouping, found: _Findings, reason: ResultReason | None) 
         rechecks=tuple(found.rechecks),
         reviews=tuple(reviews),
     )
+
+
+def _as_bytes(answers: list[Answer], decision: ArbitrationDecision) -> tuple[bytes, bytes]:
+    """Canonical bytes. Looking at the few values is quicker than searching the dumps for a misspelled number."""
+    values = [position.value for ruling in decision.rulings for position in ruling.positions]
+    has_other_numbers = decision.approvals or decision.proposed_edges or Outcome.AGGREGATED in map(_OUTCOME, answers)
+    if not has_other_numbers and all(map(_is_spelled_one_way, values)):
+        dumps = encode(answers), encode(decision)
+        if dumps[0].isascii() and dumps[1].isascii():
+            return dumps
+    return canonical(answers), canonical(decision)
+
+
+def _is_spelled_one_way(value: object) -> bool:
+    if isinstance(value, float):
+        return 0.001 < abs(value) < MAX_SAFE_INTEGER and not value.is_integer()
+    return isinstance(value, str) or (isinstance(value, int) and abs(value) <= MAX_SAFE_INTEGER)
 
 
 def _decision(grouping: Grouping, found: _Findings, reason: ResultReason | None) -> ArbitrationDecision:

@@ -51,18 +51,16 @@ class Topic(Struct, gc=False):
 def read_topics(sealed: SealedSet, book: Rulebook, provenance: Provenance, budget: Budget) -> list[Topic]:
     """In the order of their answers."""
     topics: dict[TopicKey, Topic] = {}
-    as_spelled: dict[Scope, dict[tuple[str, str], Topic]] = {}
+    as_spelled: dict[Scope, dict[object, Topic]] = {}
     for candidate in sealed.candidates:
         envelope = candidate.envelope
         prefix, scope = envelope.candidate_id + "/", _scope((), envelope.scope)
         known = as_spelled.setdefault(scope, {})
         for claim, backing in zip(envelope.claims, provenance.trace(candidate), strict=True):
-            if claim.scope or claim.window:
-                topic = _topic(topics, claim, _scope(scope, claim.scope), book, budget)
-            elif (found := known.get((claim.subject, claim.predicate))) is None:
-                topic = known[claim.subject, claim.predicate] = _topic(topics, claim, scope, book, budget)
-            else:
-                topic = found
+            spelling = claim.subject, claim.predicate, tuple(claim.scope.items()) if claim.scope else (), claim.window
+            topic = known.get(spelling)
+            if topic is None:
+                topic = known[spelling] = _topic(topics, claim, _scope(scope, claim.scope), book, budget)
             terms = topic.terms
             _, live, origins = backing
             fault = None

@@ -31,10 +31,17 @@ Scored = tuple[list[Any], list[bool]]
 
 
 def stronger_evidence(positions: list[Position], terms: Terms, bench: Bench) -> Scored:
-    kinds = [{item.kind for claim in position.claims for item in claim.items} for position in positions]
-    best = [max([(terms.strengths.get(kind, 0), kind) for kind in map(fold, cited)]) for cited in kinds]
-    top = max(best)[0]
-    return [kind for _, kind in best], [strength == top for strength, _ in best]
+    kinds, strengths = [], []
+    for position in positions:
+        best, strongest = "", -1
+        for claim in position.claims:
+            for item in claim.items:
+                if item.kind != best and (strength := terms.strengths.get(fold(item.kind), 0)) > strongest:
+                    best, strongest = item.kind, strength
+        kinds.append(best)
+        strengths.append(strongest)
+    top = max(strengths)
+    return kinds, [strength == top for strength in strengths]
 
 
 def recency(positions: list[Position], terms: Terms, bench: Bench) -> Scored:

@@ -84,15 +84,20 @@ def _await_approval(contest: Contest) -> None:
 
 def _settle_date(contest: Contest) -> None:
     winner = contest.standing[0]
-    times = {claim.sent.as_of for claim in winner.claims}
-    moments = {instant(time) for time in times if time}
+    time = winner.claims[0].sent.as_of
+    for claim in winner.claims:
+        if claim.sent.as_of != time:
+            break
+    else:  # the usual case, and much the quickest
+        contest.as_of = time and spell(instant(time))
+        return
+    moments = {instant(claim.sent.as_of) for claim in winner.claims if claim.sent.as_of}
     if len(moments) > 1 and contest.terms.compares_dates:
         moments = _contest_dates(contest, winner)
         if len(moments) > 1:
             contest.outcome = Outcome.PARTIAL
             return
-    if moments:
-        contest.as_of = spell(max(moments))
+    contest.as_of = spell(max(moments))
 
 
 def _contest_dates(contest: Contest, winner: Position) -> set[datetime]:

@@ -13,6 +13,9 @@ UNIT_CHARACTERS = 64
 # pint evaluates its input as arithmetic, so it sees only names, each with at most a one-digit power.
 _FACTOR = r"(?:%|°?[^\W\d⁰¹²³⁴-⁹]+)(?:(?:\^|\*\*)-?[1-9]|⁻?[¹²³])?"
 _PLAIN_UNIT = re.compile(rf"(?:1 ?/ ?)?{_FACTOR}(?:(?: ?[*/·] ?| ){_FACTOR}){{0,5}}")
+# It rewrites these words as powers, which could stack on another into a tower.
+_POWER_WORD = re.compile(r"square|cubed|cubic|sq ")
+_POWER_MARK = re.compile(r"\^|\*\*|[¹²³]")
 
 
 def convert(number: float, unit: str | None, to: str | None) -> float | None:
@@ -46,6 +49,9 @@ def dimension(unit: str) -> tuple[str, str]:
 @lru_cache(maxsize=4096)
 def _parse(unit: str) -> tuple[Any, str] | None:
     if len(unit) > UNIT_CHARACTERS or not _PLAIN_UNIT.fullmatch(unit):
+        return None
+    words = len(_POWER_WORD.findall(unit))
+    if words > 1 or (words and _POWER_MARK.search(unit)):
         return None
     registry = _registry()
     try:

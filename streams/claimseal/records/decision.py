@@ -113,7 +113,7 @@ class ArbitrationDecision(WrittenRecord, frozen=True, tag="arbitration-decision.
     origins: dict[str, tuple[str, ...]]
     """Of each claim that has live evidence."""
     rulings: list[Ruling]
-    """One for each answer, in the same order."""
+    """One for each answer, in the same order. They are kept when revocation leaves the result no answers."""
     approvals: list[Approval]
     """Those that took effect."""
     undeclared_predicates: list[UndeclaredPredicate]

@@ -1,0 +1,53 @@
+import re
+
+import pytest
+
+from claimseal.records.policy_reading import PolicyError, idle_keys, policy_from_json, policy_from_toml
+
+
+def digest(text):
+    return policy_from_toml(text).digest
+
+
+@pytest.mark.parametrize(
+    ("plain", "spelled_out"),
+    [
+        ("", 'rules = []\ntype = "auto"\ntolerance = 0.0\ncompare = ["asOf", "value"]'),
+        ("", 'evidence_rank = ["primary_quote", "reported_speech", "inference"]'),
+        ('kind = "normative"\n', 'rules = ["primary_source"]'),
+        ('kind = "measurement"\n', 'type = "number"'),
+    ],
+)
+@pytest.mark.parametrize("table", ["[default]\n", "[predicates.p]\n"])
+def test_a_default_spelled_out_changes_no_digest(table, plain, spelled_out):
+    assert digest(table + plain) == digest(table + plain + spelled_out)
+
+
+def test_turning_a_kinds_own_rule_off_is_content():
+    policy = policy_from_toml('[default]\nkind = "normative"\nrules = []')
+    assert policy.digest != digest('[default]\nkind = "normative"')
+    assert policy_from_json(policy.json).default.rule_names == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('predicates.p.rules = ["recensy"]', 'did you mean "recency"'),
+        ('predicates.p = {kind = "measurement", type = "date"}', "predicates.p.type: a measurement is a number"),
+        ("default.tolerance = 1", 'default.tolerance: only numbers have one; set type = "number"'),
+        ('default.compare = ["asOf"]', "default.compare"),
+        ('evidence_rank = ["log", "Log"]', 'evidence_rank: "log" and "Log" are one name'),
+        ('subjects = {a = ["x"], b = ["X"]}', '"X" stands for both "a" and "b"'),
+        ('subjects = {a = ["b"], b = ["c"]}', '"b" stands for both'),
+        ("[predicates.p]\n[predicates.P]", "are one name"),
+    ],
+)
+def test_a_contradictory_policy_is_refused_with_its_key(text, message):
+    with pytest.raises(PolicyError, match=re.escape(message)):
+        policy_from_toml(text)
+
+
+def test_keys_without_effect_are_named():
+    policy = policy_from_toml('predicates.p = {kind = "security", rules = ["independent_support"], min_share = 0.5}')
+    assert [note.partition(":")[0] for note in idle_keys(policy)] == ["predicates.p.rules", "predicates.p.min_share"]
+    assert idle_keys(policy_from_toml('default = {rules = ["independent_support"], min_share = 0.5}')) == []
