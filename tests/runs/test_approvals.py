@@ -22,7 +22,7 @@ def test_approval_publishes_the_next_version_and_its_expiry_withdraws_it():
     bench.wait(59)
     assert bench.story() == ["UNRESOLVED", 2]
     bench.wait(1)
-    assert bench.story() == ["UNRESOLVED", 2, "UNRESOLVED"]
+    assert bench.story() == ["UNRESOLVED", 2, "REVOKED", "UNRESOLVED"]
 
 
 @pytest.mark.parametrize("hold", [amended(2, "a", "b", "c", "d"), control("freeze", freezeId="f")])

@@ -1,7 +1,8 @@
 """Source names."""
 
 import re
-from functools import lru_cache
+
+from claimseal.records.memo import memoised
 
 CLAIM_PREFIX = "claim:"
 
@@ -14,7 +15,7 @@ _URL = re.compile(
 )
 
 
-@lru_cache(maxsize=16384)
+@memoised
 def normalise(source: str) -> str:
     """Drop what does not tell pages apart: scheme, `www.`, host case, fragment, trailing slash and `utm_` parameters.
 

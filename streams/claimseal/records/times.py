@@ -4,11 +4,13 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from claimseal.records.memo import memoised
+
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:[0-5]\d))?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def instant(text: str) -> datetime:
     """The moment in UTC, to the microsecond. Raises ValueError for anything but RFC 3339."""
     if not _RFC_3339.fullmatch(text):

@@ -9,8 +9,8 @@ from claimseal.records.control import Approval
 from claimseal.records.reasons import QuarantineReason, Refused, ResultReason, ResultStatus
 from claimseal.records.shapes import quote
 from claimseal.records.times import to_ms
-from claimseal.runs import promotion, results, sealing
-from claimseal.runs.rows import Approved, Phase
+from claimseal.runs import results, sealing
+from claimseal.runs.rows import Approved, Phase, Version
 from claimseal.runs.sealing import binding
 from claimseal.runs.step import Step
 
@@ -53,8 +53,8 @@ def expire(step: Step) -> None:
     for item in lapsed:
         step.table.delete(step.run_id, Approved, item)
     in_latest = step.sealed(latest.seal_generation).seal.approvals if (latest := step.latest) else ()
-    if has_expired(in_latest, now_ms) and (step.run.phase is Phase.OPEN or promotion.is_frozen(step)):
-        results.withdraw(step, ResultReason.APPROVAL_EXPIRED)  # no new version can take its place yet
+    if latest and _rests_on(latest, [approval for approval in in_latest if has_expired([approval], now_ms)]):
+        results.withdraw(step, ResultReason.APPROVAL_EXPIRED)  # at once: a freeze or an amendment may delay the next
     step.clear_timers("approval")
     unexpired = [approval for approval in in_latest if not has_expired([approval], now_ms)]
     _set_expiry_timer(step, [*unexpired, *(row.approval for row in rows.values())])
@@ -64,6 +64,11 @@ def expire(step: Step) -> None:
 
 def has_expired(approvals: Iterable[Approval], now_ms: int) -> bool:
     return any(to_ms(approval.expires_at) <= now_ms for approval in approvals)
+
+
+def _rests_on(version: Version, approvals: Sequence[Approval]) -> bool:
+    approvers = {answer.answer_id: answer.approved_by or () for answer in decode_answers(version.answers)}
+    return any(approval.actor in approvers.get(approval.answer_id, ()) for approval in approvals)
 
 
 def _set_expiry_timer(step: Step, approvals: Iterable[Approval]) -> None:

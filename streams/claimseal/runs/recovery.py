@@ -5,7 +5,7 @@ from claimseal.records.control import GlobalControl
 from claimseal.records.reasons import QuarantineReason, Refused, ResultReason, ResultStatus
 from claimseal.runs import results, sweeps
 from claimseal.runs.receipts import Arrival, quarantine
-from claimseal.runs.revocation import derived_revocation
+from claimseal.runs.revocation import derive
 from claimseal.runs.rows import PARTITION, Phase, Sweep, Timer, Version, Waiting
 from claimseal.runs.step import Step
 
@@ -27,15 +27,14 @@ def from_timer(step: Step, timer: Timer) -> None:
 
 def from_sweep(step: Step, sweep: Sweep) -> None:
     """Nobody knows whether the revocation touches this run, so everything that it has published is taken to be."""
-    published = []
+    derived = 0
     if sweep.kind == "revocation" and sweep.revocation_id:
         versions = step.table.rows(step.run_id, Version).items()
         published = sorted(int(number) for number, row in versions if row.status is ResultStatus.PUBLISHED)
-        for number in published:
-            step.emit_control(derived_revocation(sweep.revocation_id, step.run_id, number))
+        derived = derive(step, sweep.revocation_id, published)
         step.run.source_epoch += 1
         _halt(step)
-    sweeps.advance(step, sweep, sweep.kind == "revocation", len(published))
+    sweeps.advance(step, sweep, sweep.kind == "revocation", derived)
 
 
 def _halt(step: Step) -> None:

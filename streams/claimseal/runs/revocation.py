@@ -1,5 +1,7 @@
 """Carrying a revocation, or its reinstatement, to one run."""
 
+from collections.abc import Iterable
+
 from claimseal.lineage.sources import result_source
 from claimseal.records.canonical import digest_of
 from claimseal.records.control import Revocation, Target
@@ -8,7 +10,7 @@ from claimseal.records.reasons import ResultReason, ResultStatus
 from claimseal.runs import results, sealing
 from claimseal.runs.effects import Stream
 from claimseal.runs.promotion import REGISTRAR
-from claimseal.runs.rows import Phase, Version
+from claimseal.runs.rows import PARTITION, Derived, Phase, Revoked, Version
 from claimseal.runs.standing import current_candidates, sealed_candidates, standing, touched_claims
 from claimseal.runs.step import Step
 
@@ -19,10 +21,9 @@ def revoke(step: Step, revocation_id: str, target: Target) -> tuple[bool, int]:
         return False, 0
     latest = step.run.result_version
     touched = _touched_versions(step, target)
-    for version in touched:
-        step.emit_control(derived_revocation(revocation_id, step.run_id, version))
+    derived = derive(step, revocation_id, touched)
     if latest not in touched and not _changes_current_set(step, revocation_id, target):
-        return False, len(touched)
+        return False, derived
 
     _advance_epoch(step, target)
     if latest in touched:
@@ -30,7 +31,7 @@ def revoke(step: Step, revocation_id: str, target: Target) -> tuple[bool, int]:
         event = RevocationEvent(step.run_id, revocation_id, latest, touched[latest])
         step.emit_record(results.route(step, Stream.REVOCATIONS), event)
     sealing.reseal(step)
-    return True, len(touched)
+    return True, derived
 
 
 def reinstate(step: Step, revocation_id: str, target: Target) -> bool:
@@ -39,6 +40,16 @@ def reinstate(step: Step, revocation_id: str, target: Target) -> bool:
     _advance_epoch(step, target)
     sealing.reseal(step)
     return True
+
+
+def derive(step: Step, revocation_id: str, versions: Iterable[int]) -> int:
+    """Revoke these versions as sources. Once in a chain, or results that cite each other would never be done."""
+    root = step.table.rows(PARTITION, Revoked)[revocation_id].root or revocation_id
+    new = [version for version in versions if step.table.get(step.run_id, Derived, f"{version} {root}") is None]
+    for version in new:
+        step.put(f"{version} {root}", Derived())
+        step.emit_control(derived_revocation(revocation_id, step.run_id, version))
+    return len(new)
 
 
 def derived_revocation(cause: str, run_id: str, version: int) -> Revocation:

@@ -82,6 +82,10 @@ class Seen(Written, frozen=True):
     """An accepted record, by digest. A `Candidate` row does this job for an envelope."""
 
 
+class Derived(Written, frozen=True):
+    """A version whose derived revocation has been written, by version and root revocation."""
+
+
 class Held(Written, frozen=True):
     """A record that is parked, or LATE and waiting for an amendment."""
 
@@ -133,6 +137,8 @@ class Revoked(Written, frozen=True):
     digest: str
     target: Target
     standing: bool = True
+    root: str | None = None
+    """The revocation that began the chain, if this one was derived."""
 
 
 class Standing(Written, frozen=True):
@@ -201,6 +207,7 @@ Row = (
     | Slot
     | Candidate
     | Seen
+    | Derived
     | Held
     | Sealed
     | Version

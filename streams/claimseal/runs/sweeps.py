@@ -125,7 +125,9 @@ def _revoke(step: Step, record: Revocation, digest: str) -> None:
         history = "accepted with other content" if row.standing else "reinstated"
         detail = f"revocationId: {quote(record.revocation_id)} was {history}; use a new id"
         raise Refused(QuarantineReason.ID_REUSED, detail)
-    _index(step, record.revocation_id, Revoked(digest, record.target))
+    cause = step.partition_row(Revoked, record.caused_by) if record.caused_by else None
+    root = (cause.root or record.caused_by) if cause else None
+    _index(step, record.revocation_id, Revoked(digest, record.target, root=root))
 
 
 def _reinstate(step: Step, record: Reinstatement) -> None:
