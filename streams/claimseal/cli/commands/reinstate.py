@@ -1,0 +1,49 @@
+"""`claimseal reinstate`: take a revocation back."""
+
+import click
+
+from claimseal.cli.control_options import Operator, operator_options
+from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.options import json_option, option
+
+
+@click.command("reinstate")
+@click.argument("revocation_id", metavar="REVOCATION")
+@option("--dry-run", is_flag=True, help="List the runs and answers that would change, and send nothing.")
+@option("--wait", is_flag=True, help="Return once every partition has acknowledged it.")
+@json_option
+@operator_options
+@past_options
+def command(past: Past, operator: Operator, revocation_id: str, dry_run: bool, wait: bool, as_json: bool) -> None:
+    """Take a revocation back, and merge the runs that it touched again.
+
+    REVOCATION is the id that `claimseal revoke` printed; `claimseal status` lists those that stand. The versions
+    that were revoked stay revoked.
+
+    \b
+    Examples:
+      claimseal reinstate revocation-3f9a61c07b2e --reason "the retraction was itself withdrawn" --wait
+    """
+    import asyncio
+
+    from claimseal.records.control import Reinstatement
+
+    record = Reinstatement(revocation_id, operator.reason, operator.actor)
+    if dry_run:
+        from claimseal.cli.differences import show_preview
+
+        show_preview(past, operator, record, as_json)
+        return
+    if past.files:
+        raise click.UsageError("--file needs --dry-run")
+
+    from claimseal.cli.announcing import announce
+
+    touched = asyncio.run(announce(past.connection, operator, record, wait=wait))
+    if as_json:
+        emit({"revocationId": revocation_id} | ({"touchedRuns": touched} if wait else {}))
+    elif wait:
+        say(f"Every partition has reinstated {revocation_id}; {plural(touched, 'run')} touched.")
+    else:
+        say(f"Sent the reinstatement of {revocation_id}.")

@@ -1,0 +1,83 @@
+"""`claimseal revoke`: withdraw a source, or something else that results rest on."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from claimseal.cli.control_options import Operator, new_id, operator_options
+from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.options import json_option, option
+
+if TYPE_CHECKING:
+    from claimseal.records.control import Target
+
+
+# What is revoked, and under which id, is never taken from the environment.
+@click.command("revoke")
+@click.argument("named", metavar="[SOURCE]", required=False)
+@click.option("--source", metavar="SOURCE", help="A source, as evidence cites it. The same as the argument.")
+@click.option("--claim", metavar="CANDIDATE/CLAIM", help="One claim's evidence; needs --run.")
+@click.option("--candidate", metavar="ID", help="A whole candidate; needs --run.")
+@click.option("--artifact", metavar="ID", help="The candidates built on an input that was revised; needs --digest.")
+@click.option("--producer", metavar="NODE", help="Every candidate of a producer.")
+@click.option("--key", metavar="ID", help="Every candidate that a key signed.")
+@click.option("--run", "run_id", metavar="RUN", help="In this run alone.")
+@click.option("--digest", metavar="DIGEST", help="Only this content of the source or artifact.")
+@click.option("--id", "revocation_id", metavar="ID", help="The revocation's id.  [default: a new one]")
+@option("--dry-run", is_flag=True, help="List the runs and answers that would change, and send nothing.")
+@option("--wait", is_flag=True, help="Return once it has taken effect in every run, and report on them.")
+@json_option
+@operator_options
+@past_options
+def command(
+    past: Past,
+    operator: Operator,
+    run_id: str | None,
+    digest: str | None,
+    revocation_id: str | None,
+    dry_run: bool,
+    wait: bool,
+    as_json: bool,
+    **targets: str | None,
+) -> None:
+    """Withdraw a source from every run, past and future.
+
+    Each result that rests on it is followed by a REVOKED version and merged again from what is left. So are the
+    results that cite those. The exit status is 1 if --wait timed out, and 2 if the revocation was refused.
+
+    \b
+    Examples:
+      claimseal revoke https://wire.example/story --dry-run
+      claimseal revoke https://wire.example/story --reason "retracted" --wait
+      claimseal revoke --candidate scout-2 --run pricing-7 --reason "read the wrong page"
+    """
+    import asyncio
+
+    from claimseal.records.control import Revocation
+
+    target = _target(targets, run_id, digest)
+    record = Revocation(revocation_id or new_id("revocation"), target, operator.reason, operator.actor)
+    if dry_run:
+        from claimseal.cli.differences import show_preview
+
+        show_preview(past, operator, record, as_json)
+    elif past.files:
+        raise click.UsageError("--file needs --dry-run; to revoke within a file, add a revocation.v1 record to it")
+    else:
+        from claimseal.cli.announcing import revoke
+
+        asyncio.run(revoke(past.connection, operator, record, wait=wait, as_json=as_json))
+
+
+def _target(targets: dict[str, str | None], run_id: str | None, digest: str | None) -> "Target":
+    from claimseal.records.control import Target
+
+    given: list[tuple[Any, str]] = [(kind, name) for kind, name in targets.items() if name is not None]
+    if len(given) != 1 or not given[0][1].strip():
+        raise click.UsageError("name one thing to revoke, as in `claimseal revoke https://wire.example/story`")
+    kind, name = given[0]
+    if kind in ("claim", "candidate") and not run_id:
+        raise click.UsageError(f"--{kind} needs --run")
+    if kind == "artifact" and not digest:
+        raise click.UsageError("--artifact needs --digest: the one that it had before it was revised")
+    return Target("source" if kind == "named" else kind, name, run_id, digest)
