@@ -71,7 +71,10 @@ class Detector:
     def _scores(self, pairs: list[tuple[str, str]], deadline: float) -> list[float | None]:
         scores: list[float | None] = []
         slowest = 0.0
-        while len(scores) < len(pairs) and (began := time.monotonic()) + slowest < deadline:
+        while len(scores) < len(pairs):
+            began = time.monotonic()
+            if scores and began + slowest > deadline:
+                break
             try:
                 scores += self.backend.judge(pairs[len(scores) : len(scores) + self.backend.batch_pairs], deadline)
             except ModelError as error:

@@ -86,7 +86,7 @@ class Endpoint:
         messages = [{"role": "system", "content": instruction}, {"role": "user", "content": quoted(data)}]
         with self._explained("chat"):
             response = self._client.chat.completions.with_raw_response.create(
-                model=self.model, messages=messages, max_completion_tokens=max_tokens
+                model=self.model, messages=messages, **{reply_cap_field(self.host): max_tokens}
             )
             choices = msgspec.json.decode(response.content, type=_Completion).choices
         if not choices:
@@ -145,6 +145,11 @@ _HINTS = {
     401: f"; set {API_KEY_VARIABLE}",
     404: "; check the model's name, and that the URL ends as the server expects, usually in /v1",
 }
+
+
+def reply_cap_field(host: str) -> str:
+    """OpenAI's reasoning models refuse the older name, and some compatible servers ignore the newer one."""
+    return "max_completion_tokens" if host.endswith((".openai.com", ".openai.azure.com")) else "max_tokens"
 
 
 def quoted(data: Any) -> str:
