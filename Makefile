@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint setup lock
+.PHONY: demo test test-install lint setup lock
 
 demo: $(VENV)/.installed
 	@$(BIN)/claimseal demo
 
 test: setup
 	$(BIN)/pytest
+
+# A wheel, and an install from git, must each work outside the checkout.
+test-install: setup
+	$(BIN)/pytest -m slow tests/test_install.py
 
 lint: setup
 	$(BIN)/ruff check .
