@@ -65,6 +65,7 @@ class Registry:
                 return None
             raise self._unavailable(f"give schema {schema_id}", error) from error
         if not isinstance(found.schema_str, str):
+            self._client.clear_caches()  # or the client would give this answer for ever
             raise self._unavailable(f"give schema {schema_id}", ValueError("its answer holds no schema"))
         return found
 

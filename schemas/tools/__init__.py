@@ -1,0 +1,1 @@
+"""Writes the rest of schemas/ from the record types. Run it with `make schemas`."""
