@@ -55,10 +55,7 @@ class Past:
 
         if self.holds_records():
             return self._merge(journal=False)
-        replayer = Replayer()
-        if run_id is None:
-            return map(replayer.apply, self.entries())
-        return (replayer.take(entry) for entry in self.entries(run_id) if entry.run_id in (None, run_id))
+        return map(Replayer(only=run_id).apply, self.entries(run_id))
 
     def entries(self, run_id: str | None = None) -> Iterator["JournalEntry"]:
         """The journal; on Kafka, only the partition that owns `run_id` if one is named."""

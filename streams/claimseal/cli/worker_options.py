@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from claimseal.cli.artifact_options import artifact_options
+from claimseal.cli.detector_options import detector_options
 from claimseal.cli.options import FILE, option
 
 
@@ -28,6 +30,19 @@ def limit_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*arguments, limits=msgspec.convert(given, Limits), **options)
 
     return limited
+
+
+def inspector_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options of the artifact store and of the narrative detector, and pass on `inspectors`."""
+
+    @artifact_options
+    @detector_options
+    @functools.wraps(function)
+    def inspecting(*arguments: Any, artifacts: Any, detector: Any, **options: Any) -> Any:
+        given = {"evidence": artifacts, "narrative": detector}
+        return function(*arguments, inspectors={kind: each for kind, each in given.items() if each}, **options)
+
+    return inspecting
 
 
 def signer_option(function: Callable[..., Any]) -> Callable[..., Any]:

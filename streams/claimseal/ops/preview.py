@@ -13,7 +13,7 @@ from claimseal.records.admission import read_admitted, to_wire
 from claimseal.records.control import Inspection, Reinstatement, Revocation, Screening
 from claimseal.records.outputs import CanonicalResult, Place
 from claimseal.records.sealed import SealedSet
-from claimseal.review.changes import Change, _assumed_check, changed_answers
+from claimseal.review.changes import Change, assumed_check, changed_answers
 from claimseal.runners.history import versions_in
 from claimseal.runners.local import wall_clock_ms
 from claimseal.runners.replay import Replayer
@@ -118,7 +118,7 @@ class _Fork:
         earlier.sort(key=lambda each: -each.seal_generation)
         if seal.awaits[0] == "evidence":
             check = next((each.evidence_check for each in earlier if each.evidence_check), None)
-            return _assumed_check(replace(sealed, seal=replace(seal, evidence_check=check)))
+            return assumed_check(replace(sealed, seal=replace(seal, evidence_check=check)))
         nothing = Screening(seal.run_id, 0, "", "none", "", (), "assumed", complete=False)
         screening = next((each.screening for each in earlier if each.screening), nothing)
         return replace(screening, seal_generation=seal.seal_generation, candidate_root=seal.candidate_root)

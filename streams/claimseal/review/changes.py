@@ -52,11 +52,11 @@ def answers_under(sealed: SealedSet, policy: Policy) -> list[Answer]:
     seal = replace(seal, policy_digest=policy.digest, approvals=seal.approvals * (seal.policy_digest == policy.digest))
     sealed = replace(sealed, seal=seal, policy_json=Raw(policy.json))
     if policy.checks_evidence:
-        sealed = replace(sealed, seal=replace(seal, evidence_check=_assumed_check(sealed)))
+        sealed = replace(sealed, seal=replace(seal, evidence_check=assumed_check(sealed)))
     return msgspec.json.decode(merge_set(sealed).answers, type=list[Answer])
 
 
-def _assumed_check(sealed: SealedSet) -> EvidenceCheck:
+def assumed_check(sealed: SealedSet) -> EvidenceCheck:
     seal = sealed.seal
     verdicts = {(each.candidate_id, item.evidence_id): Verdict.CONFIRMED for each, item in sealed.evidence_to_check()}
     for known in seal.evidence_check.checked if seal.evidence_check else ():

@@ -3,15 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from claimseal.cli.detector_options import detector_options
 from claimseal.cli.options import FILE_OR_STDIN, json_option, option, policy_option
 from claimseal.cli.terminal import counted, warn
-from claimseal.cli.worker_options import limit_options, signer_option
+from claimseal.cli.worker_options import inspector_options, limit_options, signer_option
 
 if TYPE_CHECKING:
     from claimseal.records.limits import Limits
     from claimseal.records.signatures import Signer
-    from claimseal.runners.inspectors import Inspector
+    from claimseal.runners.inspectors import Inspectors
 
 
 @click.command("merge")
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @option("--journal", type=click.Path(dir_okay=False, path_type=Path), help="Write the journal to this file.")
 @limit_options
 @signer_option
-@detector_options
+@inspector_options
 def command(
     files: tuple[Path, ...],
     policy: Path | None,
@@ -31,7 +30,7 @@ def command(
     journal: Path | None,
     limits: "Limits",
     signer: "Signer | None",
-    detector: "Inspector | None",
+    inspectors: "Inspectors",
 ) -> None:
     """Merge files of records in this process, with no broker.
 
@@ -57,7 +56,7 @@ def command(
     runner = LocalRunner(
         pinned,
         limits=for_files(limits),
-        inspectors={"narrative": detector} if detector else {},
+        inspectors=inspectors,
         signer=signer,
         journal=bool(journal),
         warn=warn,
