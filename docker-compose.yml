@@ -48,13 +48,13 @@ services:
 
   worker:
     <<: *claimseal
-    command: [worker]
+    command: [worker, --metrics-port, "9464", --metrics-host, 0.0.0.0]  # for other containers; it is not published
     volumes: ["worker:/data"]
     depends_on:
       topics: {condition: service_completed_successfully}
     healthcheck:
-      test: [CMD, claimseal, topics, check]
-      interval: 30s
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
+      interval: 10s
       timeout: 15s
       start_period: 30s
     stop_grace_period: 30s

@@ -12,6 +12,7 @@ import click
 from claimseal.cli.detector_options import detector_options
 from claimseal.cli.encoding_options import output_encoding_option
 from claimseal.cli.kafka_options import data_dir_option
+from claimseal.cli.monitoring_options import monitoring_options
 from claimseal.cli.options import option
 from claimseal.cli.terminal import printable
 from claimseal.cli.worker_options import limit_options, signer_option
@@ -19,7 +20,9 @@ from claimseal.cli.worker_options import limit_options, signer_option
 if TYPE_CHECKING:
     from claimseal.records.limits import Limits
     from claimseal.records.signatures import Signer
+    from claimseal.runners.batch import Observer
     from claimseal.runners.inspectors import Inspector
+    from claimseal.runners.kafka.connection import Connection
     from claimseal.runners.kafka.worker import Role
     from claimseal.wire.codec import Encoding
 
@@ -45,6 +48,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @option("--skip-expired", is_flag=True, help="Go on past input that Kafka deleted before it was read.")
     @option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+    @monitoring_options
     @output_encoding_option
     @limit_options
     @signer_option
@@ -58,6 +62,8 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
         session_seconds: float,
         skip_expired: bool,
         log_level: str,
+        log_formatter: logging.Formatter | None,
+        make_observer: Callable[["Connection"], "Observer"],
         output_encoding: "Encoding",
         limits: "Limits",
         signer: "Signer | None",
@@ -68,8 +74,8 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
         from claimseal.runners.batch import Options
         from claimseal.runners.kafka.worker import Worker
 
-        _log_to_stderr(log_level)
-        make_worker = functools.partial(
+        _log_to_stderr(log_level, log_formatter)
+        configured = functools.partial(
             Worker,
             data_dir=data_dir,
             roles=roles,
@@ -78,6 +84,10 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
             session_seconds=session_seconds,
             output_encoding=output_encoding,
         )
+
+        def make_worker(connection: "Connection") -> Worker:
+            return configured(connection, observer=make_observer(connection))
+
         return function(*arguments, data_dir=data_dir, make_worker=make_worker, **options)
 
     return with_worker
@@ -90,9 +100,29 @@ class _Lines(logging.Formatter):
         return "\n".join(map(printable, super().format(record).split("\n")))
 
 
-def _log_to_stderr(level: str) -> None:
-    """The libraries log each retry as an error, and their debug lines can hold a password. So they stay quieter."""
+class _Seldom(logging.Filter):
+    """Lets each kind of a library's errors through twice a minute, as a warning. It logs one at every retry."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith("claimseal") or record.levelno < logging.ERROR:
+            return True
+        kind = (record.name, record.lineno)
+        # A new cluster's first answer is always that it has no coordinator yet.
+        if record.created < self._quiet_until.get(kind, 0) or "CoordinatorNotAvailable" in record.getMessage():
+            return False
+        self._quiet_until[kind] = record.created + 30
+        record.levelno, record.levelname, record.exc_info = logging.WARNING, "WARNING", None
+        return True
+
+
+def _log_to_stderr(level: str, formatter: logging.Formatter | None) -> None:
+    """A library's debug lines can hold a password, so those are never shown."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
-    logging.basicConfig(handlers=[handler], level=logging.INFO if level == "debug" else logging.CRITICAL)
+    handler.setFormatter(formatter or _Lines("%(asctime)s %(levelname)s %(name)s: %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
+    handler.addFilter(_Seldom())
+    logging.basicConfig(handlers=[handler], level=logging.INFO if level == "debug" else logging.ERROR)
     logging.getLogger("claimseal").setLevel(level.upper())

@@ -4,7 +4,9 @@ All its I/O goes through a `Log` and a `LocalCopy`. If any call raises, throw th
 ahead of what was committed. The next one starts from the changelog.
 """
 
+import contextlib
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -45,6 +47,16 @@ class Options:
 class Observer:
     """Subclass it for metrics. It is called on the event loop, and hears of nothing that did not commit."""
 
+    def watching(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Held open for as long as the worker runs."""
+        return contextlib.nullcontext()
+
+    def joining(self, service: str) -> None:
+        """A service is about to join its consumer group, for the first time or after a failure."""
+
+    def joined(self, service: str, partitions: Collection[int] = ()) -> None:
+        """It has joined. The registrars will now take these partitions over."""
+
     def restoring(self, partition: int, offset: int, end: int) -> None:
         """The local copy holds the changelog up to `offset`."""
 
@@ -78,6 +90,11 @@ class Registrar:
     def lag(self) -> dict[Topic, int]:
         """Offsets not yet applied, as of the last look at the topics' ends."""
         return {topic: max(end - self.committed[topic], 0) for topic, end in self._ends.items()}
+
+    @property
+    def table(self) -> Table:
+        """For an observer to read."""
+        return self._table
 
     async def take_over(self) -> None:
         # 1. Fence. No earlier owner can commit after this, so the changelog has its final end.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from claimseal.records.sealed import Candidate
-from claimseal.runs.rows import Row, RowKey, Run, Timer, cites, decode_row
+from claimseal.runs.rows import Phase, Row, RowKey, Run, Timer, cites, decode_row
 from claimseal.runs.table import StoreError
 
 FORMAT = 1
@@ -21,6 +21,7 @@ BEGIN;
 CREATE TABLE rows (owner TEXT, kind TEXT, item TEXT, body BLOB, UNIQUE (owner, kind, item));
 CREATE TABLE cites (key TEXT, owner TEXT, PRIMARY KEY (key, owner)) WITHOUT ROWID;
 CREATE TABLE alarms (owner TEXT PRIMARY KEY, timers BLOB) WITHOUT ROWID;
+CREATE TABLE open_runs (owner TEXT PRIMARY KEY, opened_ms INTEGER) WITHOUT ROWID;
 CREATE TABLE checkpoint (only INTEGER PRIMARY KEY, table_id BLOB, last_offset INTEGER, time_ms INTEGER);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -93,6 +94,11 @@ class LocalCopy:
         found = self._query("SELECT owner, timers FROM alarms")
         return [(owner, *alarm) for owner, timers in found for alarm in _decode_timers(timers).items()]
 
+    def open_runs(self) -> tuple[int, int | None]:
+        """How many runs wait for a producer, and since when the oldest has."""
+        [(count, since_ms)] = self._query("SELECT count(*), min(opened_ms) FROM open_runs")
+        return count, since_ms
+
     def write(self, changes: Sequence[Change], checkpoint: Checkpoint) -> None:
         """Apply changes, at most one for each key, together with their checkpoint or not at all."""
         with self._errors(), self._db as db:
@@ -107,10 +113,13 @@ class LocalCopy:
         """A candidate's row is never changed or deleted, so `cites` only grows."""
         cited: set[tuple[str, str]] = set()
         alarmed, quiet = [], []
+        opened: dict[str, int | None] = {}
         for (owner, kind, _), body, known in changes:
             if kind not in (Candidate.__name__, Run.__name__):
                 continue
             row = known or (decode_row(kind, body) if body else None)
+            if isinstance(row, Run):
+                opened[owner] = row.opened_ms if row.phase is Phase.OPEN else None
             if isinstance(row, Candidate):
                 cited.update([(key, owner) for key in cites(row)])
             elif isinstance(row, Run) and row.timers:
@@ -120,6 +129,8 @@ class LocalCopy:
         self._db.executemany("INSERT OR IGNORE INTO cites VALUES (?, ?)", cited)
         self._db.executemany("REPLACE INTO alarms VALUES (?, ?)", alarmed)
         self._db.executemany("DELETE FROM alarms WHERE owner = ?", quiet)
+        self._db.executemany("DELETE FROM open_runs WHERE owner = ?", [(owner,) for owner in opened])
+        self._db.executemany("INSERT INTO open_runs VALUES (?, ?)", [run for run in opened.items() if run[1]])
 
     def _query(self, sql: str, *parameters: str) -> list[Any]:
         with self._errors():

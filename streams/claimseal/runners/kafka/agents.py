@@ -33,13 +33,14 @@ _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
 
-async def serve(make_app: Callable[[], faust.App]) -> None:
+async def serve(make_app: Callable[[], faust.App], started: Callable[[], None]) -> None:
     """Run an app until cancelled. If it crashes, raise, so that the worker starts another."""
     app = make_app()
     app.finalize()
     starting = asyncio.ensure_future(app.start())
     try:
         await asyncio.shield(starting)
+        started()
         await app.wait()
         raise KafkaError(f"Faust stopped: {app.crash_reason!r}")
     finally:

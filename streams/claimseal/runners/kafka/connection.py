@@ -13,7 +13,8 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError, UnsupportedSaslMechanismError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from claimseal.errors import ClaimsealError
 from claimseal.runners.kafka import mends
@@ -116,13 +117,17 @@ class Connection:
         """aiokafka's bootstrap only logs why it failed, so ask one broker directly."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                (await create_conn(host, port, client_id="claimseal", **self.security())).close()
+                probe = await create_conn(host, port, client_id="claimseal", **self.security())
+                with contextlib.closing(probe):
+                    await probe.send(MetadataRequest([]))
         except TimeoutError:
             return f"no answer in {CONNECT_SECONDS} s"
         except ConnectionRefusedError:
             return "nothing listens there. Check --bootstrap, or start a broker with `claimseal dev`"
         except (KafkaConnectionError, ConnectionResetError):
             return "the broker hung up. Check that the TLS and SASL options suit this listener"
+        except UnsupportedSaslMechanismError:
+            return f"it does not offer {self.sasl_mechanism}. Check --sasl-mechanism"
         except (OSError, KafkaError) as error:
             return str(error)
         return None

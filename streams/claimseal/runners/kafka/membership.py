@@ -21,11 +21,14 @@ HANDOVER_SECONDS = 10
 """How long a registrar may take to finish its batch. After that the batch is dropped, as in a crash."""
 
 OpenRegistrar = Callable[[int], contextlib.AbstractAsyncContextManager[Registrar]]
+OnAssigned = Callable[[Collection[int]], None]
 
 log = logging.getLogger(__name__)
 
 
-async def serve(connection: Connection, open_registrar: OpenRegistrar, session_seconds: float) -> None:
+async def serve(
+    connection: Connection, open_registrar: OpenRegistrar, session_seconds: float, assigned: OnAssigned
+) -> None:
     """Be a member of the group until cancelled, or until a registrar fails.
 
     A failure ends the membership. A registrar that was fenced must not try again by itself: it would fence the
@@ -40,7 +43,7 @@ async def serve(connection: Connection, open_registrar: OpenRegistrar, session_s
         auto_offset_reset="latest",  # this consumer reads nothing
     )
     async with joined as consumer:
-        member = _Member(consumer, open_registrar)
+        member = _Member(consumer, open_registrar, assigned)
         consumer.subscribe([connection.topic(Topic.CANDIDATES)], listener=member)
         attending = asyncio.create_task(member.attend())
         try:
@@ -52,7 +55,8 @@ async def serve(connection: Connection, open_registrar: OpenRegistrar, session_s
 
 
 class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: AIOKafkaConsumer, open_registrar: OpenRegistrar) -> None:
+    def __init__(self, consumer: AIOKafkaConsumer, open_registrar: OpenRegistrar, assigned: OnAssigned) -> None:
+        self._assigned = assigned
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._consumer = consumer
         self._open_registrar = open_registrar
@@ -65,6 +69,7 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.pause(*assigned)
         if not self.failure.done():
             log.info("assigned partitions %s", sorted(place.partition for place in assigned))
+            self._assigned([place.partition for place in assigned])
             self._releasing = False
             self._tasks = {place: asyncio.create_task(self._register(place)) for place in assigned}
 

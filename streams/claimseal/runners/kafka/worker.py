@@ -32,7 +32,11 @@ from claimseal.wire.codec import Codec, Encoding
 Role = Literal["registrar", "merger", "inspector"]
 
 LONGEST_PAUSE_SECONDS = 10
-LARGEST_LIMIT_BYTES = topics.MESSAGE_BYTES // 2
+LARGEST_LIMITS = {
+    "recordBytes": topics.INPUT_MESSAGE_BYTES - 4096,  # room for the key and the framing
+    "runBytes": topics.MESSAGE_BYTES // 2,  # a sealed set also holds its members and its policy
+    "resultBytes": topics.MESSAGE_BYTES * 3 // 8,  # a proposal's requests can be as large again
+}
 _DENIED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
@@ -56,10 +60,10 @@ class Worker:
 
     def __post_init__(self) -> None:
         limits = self.options.settings.limits
-        if max(limits.record_bytes, limits.run_bytes, limits.result_bytes) > LARGEST_LIMIT_BYTES:
-            raise ClaimsealError(
-                f"on Kafka, recordBytes, runBytes and resultBytes can be {LARGEST_LIMIT_BYTES} at most"
-            )
+        given = {"recordBytes": limits.record_bytes, "runBytes": limits.run_bytes, "resultBytes": limits.result_bytes}
+        for name, most in LARGEST_LIMITS.items():
+            if given[name] > most:
+                raise ClaimsealError(f"--limit {name}={given[name]} is more than the topics take; the most is {most}")
 
     def run(self) -> None:
         """Serve until SIGTERM or Ctrl-C."""
@@ -91,9 +95,9 @@ class Worker:
                 )
             log.info("starting %s on %s, with data in %s", ", ".join(services), self.connection.bootstrap, folder)
             try:
-                async with asyncio.TaskGroup() as tasks:
+                async with self.observer.watching(), asyncio.TaskGroup() as tasks:
                     for name, service in services.items():
-                        tasks.create_task(_keep_running(name, service))
+                        tasks.create_task(_keep_running(name, service, self.observer))
             except ExceptionGroup as failures:
                 raise failures.exceptions[0] from None
 
@@ -108,10 +112,18 @@ class Worker:
 
             shared = (self.connection, folder, self.session_seconds)
             if "merger" in self.roles:
-                yield "mergers", partial(agents.serve, partial(agents.merger_app, *shared))
+                yield (
+                    "mergers",
+                    partial(
+                        agents.serve, partial(agents.merger_app, *shared), partial(self.observer.joined, "mergers")
+                    ),
+                )
             for kind, inspector in inspectors.items():
                 app = partial(agents.inspector_app, *shared, kind, inspector, self.options.signer)
-                yield f"{kind} inspector", partial(agents.serve, app)
+                yield (
+                    f"{kind} inspector",
+                    partial(agents.serve, app, partial(self.observer.joined, f"{kind} inspector")),
+                )
 
     async def _serve_registrars(self, folder: Path, partitions: int, codec: Codec) -> None:
         @contextlib.asynccontextmanager
@@ -128,7 +140,9 @@ class Worker:
                     finally:
                         self.observer.released(partition)
 
-        await membership.serve(self.connection, open_registrar, self.session_seconds)
+        await membership.serve(
+            self.connection, open_registrar, self.session_seconds, partial(self.observer.joined, "registrars")
+        )
 
 
 async def _check_partition_count(connection: Connection, partitions: int) -> None:
@@ -141,9 +155,10 @@ async def _check_partition_count(connection: Connection, partitions: int) -> Non
         )
 
 
-async def _keep_running(name: str, service: Callable[[], Awaitable[None]]) -> None:
+async def _keep_running(name: str, service: Callable[[], Awaitable[None]], observer: Observer) -> None:
     """An outage or a fence passes. What only an operator can mend ends the worker."""
     pause = 0.25
+    observer.joining(name)
     while True:
         started = time.monotonic()
         try:
@@ -154,6 +169,7 @@ async def _keep_running(name: str, service: Callable[[], Awaitable[None]]) -> No
             raise ClaimsealError(f"Kafka refuses the {name}: {error}") from error
         except (errors.KafkaError, OSError) as error:
             pause = 0.25 if time.monotonic() - started > 60 else min(pause * 2, LONGEST_PAUSE_SECONDS)
+            observer.joining(name)
             log.warning("%s will rejoin in %.1f s, after %r", name, pause, error)
             await asyncio.sleep(pause)
 
