@@ -7,16 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from claimseal.errors import ClaimsealError
 from claimseal.records.outputs import CanonicalResult, Place, Receipt
 from claimseal.records.policy import Policy
 from claimseal.records.policy_reading import policy_from_content
-from claimseal.runners.files import read_policy, read_records
+from claimseal.records.reasons import Refused
+from claimseal.runners.files import read_policy, split_file
+from claimseal.runners.flat_claims import FlatClaims
 from claimseal.runners.history import decode_result
 from claimseal.runners.local import FILE_LIMITS, RECORD_STREAMS, LocalRunner
+from claimseal.runners.python_values import plain
 from claimseal.runs.effects import Stream
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | bytes | Mapping[str, Any]
+PolicySource = FilePath | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -39,19 +44,19 @@ class Merged:
 def merge(
     records: Source | Iterable[Source],
     *,
-    policy: FilePath | Mapping[str, Any] | None = None,
+    policy: PolicySource | None = None,
     leave_open: bool = False,
 ) -> Merged:
     """Run records through the whole pipeline in this process.
 
-    Each item of `records` is a record (a mapping, or JSON bytes) or the path of a file of them. `policy` is the path
-    of a TOML file or its content, and applies to every run. A bad record gets a QUARANTINED receipt and the rest is
-    merged; a bad policy raises `ClaimsealError`.
+    Each item of `records` is a record or a flat claim (a mapping, or JSON bytes), or the path of a file of them.
+    `policy` is the path of a TOML file or its content, and applies to every run. A bad record gets a QUARANTINED
+    receipt and the rest is merged; a bad policy raises `ClaimsealError`.
     """
     merged = Merged()
     sources = [records] if isinstance(records, (str, bytes, os.PathLike, Mapping)) else records
     runner = LocalRunner(load_policy(policy), warn=merged.warnings.append)
-    for effects in runner.run(_placed(sources), leave_open=leave_open):
+    for effects in runner.run(FlatClaims(FILE_LIMITS).gather(_placed(sources)), leave_open=leave_open):
         for output in effects.outputs:
             if output.stream in RECORD_STREAMS:
                 merged.lines.append(output.data)
@@ -62,7 +67,7 @@ def merge(
     return merged
 
 
-def load_policy(policy: FilePath | Mapping[str, Any] | None) -> Policy | None:
+def load_policy(policy: PolicySource | None) -> Policy | None:
     if policy is None:
         return None
     return policy_from_content(dict(policy)) if isinstance(policy, Mapping) else read_policy(Path(policy))
@@ -71,8 +76,18 @@ def load_policy(policy: FilePath | Mapping[str, Any] | None) -> Policy | None:
 def _placed(sources: Iterable[Source]) -> Iterator[tuple[bytes, Place]]:
     for number, source in enumerate(sources, 1):
         if isinstance(source, (str, os.PathLike)):
-            yield from read_records([Path(source)], FILE_LIMITS)
+            yield from split_file(Path(source), FILE_LIMITS)
         else:
             # The standard encoder keeps NaN and lone surrogates, so that admission refuses them by name.
-            data = source if isinstance(source, bytes) else json.dumps(dict(source), separators=(",", ":")).encode()
+            data = source if isinstance(source, bytes) else _encode(dict(source)).encode()
             yield data, Place(file="<records>", line=number)
+
+
+def _json_form(value: Any) -> Any:
+    try:
+        return plain(value, "a record's value")
+    except Refused as refusal:
+        raise ClaimsealError(refusal.detail) from None
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=_json_form).encode

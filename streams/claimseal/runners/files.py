@@ -11,18 +11,27 @@ from claimseal.records.limits import Limits
 from claimseal.records.outputs import Place
 from claimseal.records.policy import Policy
 from claimseal.records.policy_reading import PolicyError, policy_from_toml
+from claimseal.runners.documents import Splitter
+from claimseal.runners.flat_claims import FlatClaims
 
 STDIN = Path("-")
 
 
 def read_records(paths: Iterable[Path], limits: Limits) -> Iterator[tuple[bytes, Place]]:
-    """Each record's bytes, unjudged, and where it stood. `-` is standard input."""
-    for path in paths:
-        if path == STDIN:
-            yield from _lines(sys.stdin.buffer, "<stdin>", limits)
-        else:
-            with path.open("rb") as file:
-                yield from _lines(file, str(path).encode(errors="backslashreplace").decode(), limits)
+    """Each record's bytes, unjudged, and where it stood. `-` is standard input.
+
+    Flat claims come last, as a run's opening and envelopes.
+    """
+    return FlatClaims(limits).gather(record for path in paths for record in split_file(path, limits))
+
+
+def split_file(path: Path, limits: Limits) -> Iterator[tuple[bytes, Place]]:
+    """Each JSON value of a file, or of its arrays."""
+    if path == STDIN:
+        yield from _split(sys.stdin.buffer, "<stdin>", limits)
+    else:
+        with path.open("rb") as file:
+            yield from _split(file, str(path).encode(errors="backslashreplace").decode(), limits)
 
 
 def read_policy(path: Path, limits: Limits = Limits()) -> Policy:  # noqa: B008 (frozen)
@@ -36,17 +45,11 @@ def read_policy(path: Path, limits: Limits = Limits()) -> Policy:  # noqa: B008 
         raise PolicyError(f"{path}: {error}") from error
 
 
-def _lines(file: BinaryIO, name: str, limits: Limits) -> Iterator[tuple[bytes, Place]]:
-    """A line past the size limit is cut just past it, so that it is refused without being held in memory."""
+def _split(file: BinaryIO, name: str, limits: Limits) -> Iterator[tuple[bytes, Place]]:
+    """A record past the size limit is cut just past it, so that it is refused without being held in memory."""
     text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
-    most, number = limits.record_bytes + 1, 0
-    while line := text.readline(most):
-        number += 1
-        if number == 1 and "\0" in line[:4]:
+    for record, line in Splitter(text, limits.record_bytes + 1).records():
+        if line == 1 and "\0" in record[:4]:
             raise ClaimsealError(f"{name}: holds NUL bytes, as UTF-16 does; save it as UTF-8")
-        rest = line
-        while len(rest) == most and not rest.endswith("\n"):
-            rest = text.readline(most)
-        if rest is not line or not line.isspace():
-            yield line.removesuffix("\n").encode(errors="surrogateescape"), Place(file=name, line=number)
+        yield record.encode(errors="surrogateescape"), Place(file=name, line=line)
     text.detach()

@@ -1,0 +1,153 @@
+"""A client's operations: opening runs, revoking sources, reading results."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from claimseal.errors import ClaimsealError
+from claimseal.library import FilePath, PolicySource, load_policy
+from claimseal.records.canonical import digest, digest_of
+from claimseal.records.control import PolicyPublished, Revocation, Target
+from claimseal.records.fleet import ExpectedProducer, Input, RunOpened
+from claimseal.records.outputs import CanonicalResult, Receipt
+from claimseal.records.policy import Policy
+from claimseal.records.reasons import ReceiptStatus
+from claimseal.records.shapes import quote
+from claimseal.runners.key_files import read_signer
+from claimseal.sdk.in_process import InProcess
+from claimseal.sdk.results import Ledger
+from claimseal.sdk.run import BaseRun
+from claimseal.sdk.session import Session
+from claimseal.sdk.steps import Steps
+from claimseal.sdk.transport import Transport
+
+if TYPE_CHECKING:
+    from claimseal.runners.kafka.connection import Connection
+
+R = TypeVar("R", bound=BaseRun)
+
+
+class BaseClient(Generic[R]):
+    _run_type: type[R]
+
+    def __init__(
+        self,
+        kafka: "str | Connection | None" = None,
+        *,
+        policy: PolicySource | None = None,
+        key: FilePath | None = None,
+        timeout: float = 60,
+    ) -> None:
+        """With no `kafka` (HOST:PORT, or a `Connection`), the whole pipeline runs in this process.
+
+        `policy` is a TOML file or its content, for the runs that this client opens. `key` is a file from
+        `claimseal keys new`, which signs all that it sends. `timeout` is how many seconds to wait for a receipt.
+        """
+        rules = load_policy(policy)
+        signer = None if key is None else read_signer(Path(key))
+        self._session = Session(_transport(kafka, rules, timeout), signer, rules)
+
+    @property
+    def policy_digest(self) -> str | None:
+        """Of the policy that this client was given."""
+        return self._session.policy.digest if self._session.policy else None
+
+    def _open_run(
+        self,
+        run_id: str,
+        producers: Iterable[str] = (),
+        *,
+        optional: Iterable[str] = (),
+        gates: Iterable[str] = (),
+        inputs: Mapping[str, str | bytes] | None = None,
+        policy: str | None = None,
+        optional_deadline_seconds: int | None = None,
+        required_deadline_seconds: int | None = None,
+    ) -> Steps[R]:
+        """Open a run that seals once these producers have ended. Opening it again, just so, is safe.
+
+        `inputs` maps each artifact to its content (bytes) or its digest (text). `policy` names a published policy, for
+        a client that was given none. The deadlines are by default the policy's.
+        """
+        session = self._session
+        if any(isinstance(nodes, str) for nodes in (producers, optional, gates)):
+            raise TypeError("producers, optional and gates each take a list of names, not one text")
+        if policy is not None and session.policy:
+            raise ClaimsealError("this client was given a policy, so its runs cannot name another")
+        opening = RunOpened(
+            run_id,
+            (
+                *map(ExpectedProducer, producers),
+                *(ExpectedProducer(node, required=False) for node in optional),
+                *(ExpectedProducer(node, role="gate") for node in gates),
+            ),
+            _inputs(inputs) if inputs else (),
+            policy=self.policy_digest or policy,
+            optional_deadline_seconds=optional_deadline_seconds,
+            required_deadline_seconds=required_deadline_seconds,
+        )
+        view = yield from session.transport.watch(run_id)
+        receipt = yield from session.insist(opening)
+        if receipt.status is ReceiptStatus.PARKED:
+            yield from self._publish_policy_for(opening)
+        elif receipt.status is ReceiptStatus.DUPLICATE:
+            yield from session.transport.recall(run_id)
+        return self._run_type(session, opening, view)
+
+    def _publish_policy_for(self, opening: RunOpened) -> Steps[None]:
+        """Publishing releases the parked opening. Sending that again shows how it fared."""
+        session = self._session
+        if session.policy is None:
+            fix = "publish it with `claimseal policy publish`, or give the client its file"
+            raise ClaimsealError(f"the policy {quote(opening.policy)} is not published; {fix}")
+        try:
+            yield from session.insist(PolicyPublished(session.policy.content, session.actor))
+        except ClaimsealError as error:
+            error.add_note("The client's policy is not published yet. An operator can: `claimseal policy publish`.")
+            raise
+        yield from session.insist(opening)
+
+    def _revoke(
+        self, source: str, *, reason: str, actor: str | None = None, revocation_id: str | None = None
+    ) -> Steps[str]:
+        """Retract a source from every run, past and future. Returns the revocation's id, once it has been applied.
+
+        The id follows from the other arguments unless it is given, so a resend is safe.
+        """
+        actor = actor or self._session.actor
+        revocation_id = revocation_id or "revocation-" + digest_of([source, reason, actor])[-16:]
+        yield from self._session.insist(Revocation(revocation_id, Target("source", source), reason, actor))
+        return revocation_id
+
+    def _send(self, record: Mapping[str, Any]) -> Steps[Receipt]:
+        """Sign and send any record in its wire form, and return its receipt."""
+        return self._session.send(dict(record))
+
+    def _latest(
+        self, *, on_invalid: Callable[[ClaimsealError], object] | None = None
+    ) -> Steps[dict[str, CanonicalResult]]:
+        """Each run's latest version, by run id, whatever its status. It reads the canonical topic from the start."""
+        ledger, reader = Ledger(None, on_invalid), self._session.transport.read(follow=False)
+        try:
+            while batch := (yield from reader.batch()):
+                for data in batch:
+                    ledger.enter(data)
+        finally:
+            reader.close()
+        return ledger.latest
+
+    def _close(self) -> Steps[None]:
+        """Let go of the connections. Whoever still waits on this client gets an error."""
+        return self._session.transport.close()
+
+
+def _transport(kafka: "str | Connection | None", policy: Policy | None, timeout: float) -> Transport:
+    if kafka is None:
+        return InProcess(policy)
+    from claimseal.sdk.on_kafka import OnKafka, connection_to
+
+    return OnKafka(connection_to(kafka) if isinstance(kafka, str) else kafka, timeout)
+
+
+def _inputs(inputs: Mapping[str, str | bytes]) -> tuple[Input, ...]:
+    return tuple(Input(name, digest(given) if isinstance(given, bytes) else given) for name, given in inputs.items())

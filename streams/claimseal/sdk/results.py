@@ -1,0 +1,106 @@
+"""Reading results as a consumer must: digests checked, versions compared, withdrawals told apart."""
+
+from collections.abc import Callable, Mapping
+
+import msgspec
+from msgspec import Struct
+
+from claimseal.errors import ClaimsealError
+from claimseal.records.answers import Answer
+from claimseal.records.canonical import digest_of
+from claimseal.records.outputs import DIGESTED_FIELDS, CanonicalResult, RecheckRequest
+from claimseal.records.reasons import ResultStatus
+from claimseal.records.shapes import quote
+from claimseal.runners.history import decode_result
+
+
+class Change(Struct, frozen=True):
+    """One question whose answer differs between two versions. A side is None where that version lacks it."""
+
+    subject: str
+    predicate: str
+    before: Answer | None
+    after: Answer | None
+    gained: list[str]
+    """The claims, by reference, that are accepted now and were not."""
+    lost: list[str]
+    """The claims that were accepted and no longer are."""
+
+
+class Update(Struct, frozen=True):
+    """A run's next version."""
+
+    result: CanonicalResult
+    previous: CanonicalResult | None
+
+    @property
+    def is_withdrawal(self) -> bool:
+        """Whether the answers of `previous` no longer stand, and none take their place yet."""
+        stood = self.previous is not None and self.previous.status is ResultStatus.PUBLISHED
+        return stood and self.result.status is not ResultStatus.PUBLISHED
+
+    @property
+    def changes(self) -> list[Change]:
+        before = {answer.answer_id: answer for answer in self.previous.answers} if self.previous else {}
+        after = {answer.answer_id: answer for answer in self.result.answers}
+        return [
+            _change(answer, before.get(answer_id), after.get(answer_id))
+            for answer_id, answer in (before | after).items()
+            if _json(before.get(answer_id)) != _json(after.get(answer_id))
+        ]
+
+
+_json = msgspec.json.encode
+"""For comparing, since Python holds 1 equal to true."""
+
+
+def _change(question: Answer, before: Answer | None, after: Answer | None) -> Change:
+    old, new = set(before.accepted if before else ()), set(after.accepted if after else ())
+    return Change(question.subject, question.predicate, before, after, sorted(new - old), sorted(old - new))
+
+
+class Ledger:
+    """Each run's latest version, as the canonical topic is read."""
+
+    def __init__(self, after: Mapping[str, int] | None, on_invalid: Callable[[ClaimsealError], object] | None) -> None:
+        self.latest: dict[str, CanonicalResult] = {}
+        self._after = dict(after or {})
+        self._on_invalid = on_invalid
+
+    def enter(self, data: bytes) -> Update | None:
+        """None for a version that was handled before."""
+        try:
+            result = checked_result(data)
+        except ClaimsealError as error:
+            if self._on_invalid is None:
+                raise
+            self._on_invalid(error)
+            return None
+        previous = self.latest.get(result.run_id)
+        if previous and result.result_version <= previous.result_version:
+            return None
+        self.latest[result.run_id] = result
+        return Update(result, previous) if result.result_version > self._after.get(result.run_id, 0) else None
+
+
+def checked_result(data: bytes) -> CanonicalResult:
+    """The digest is taken over the JSON, not the struct, which drops the fields that a later release adds."""
+    try:
+        result, document = decode_result(data), msgspec.json.decode(data)
+        actual = digest_of({name: document[name] for name in DIGESTED_FIELDS})
+    except (ValueError, RecursionError) as error:
+        raise ClaimsealError(f"the canonical topic holds something that is not a result: {error}") from error
+    if actual != result.result_digest:
+        raise ClaimsealError(
+            f"version {result.result_version} of run {quote(result.run_id)} states the digest "
+            f"{quote(result.result_digest)}, but its content has {actual}; someone else writes to the canonical topic"
+        )
+    return result
+
+
+def recheck_in(request: bytes) -> RecheckRequest | None:
+    """None for a request of another kind."""
+    try:
+        return msgspec.json.decode(request, type=RecheckRequest)
+    except ValueError:
+        return None

@@ -1,0 +1,95 @@
+"""What the SDK needs of a pipeline, whether that runs in this process or behind Kafka."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from claimseal.errors import ClaimsealError
+from claimseal.records.outputs import CanonicalResult, Receipt, RecheckRequest
+from claimseal.runners.history import RunVersion
+from claimseal.sdk.steps import Signal, Steps
+
+
+class TimedOut(ClaimsealError, TimeoutError):
+    pass
+
+
+class RunView:
+    """What has been heard of one run. The transport writes it, and any thread reads it."""
+
+    __slots__ = ("__weakref__", "changed", "epochs", "generation", "latest", "rechecks")
+
+    def __init__(self) -> None:
+        self.generation = 1
+        self.epochs = (0, 0)
+        self.latest: CanonicalResult | None = None
+        self.rechecks: dict[str, RecheckRequest] = {}
+        """By answer id."""
+        self.changed = Signal()
+
+    def hear_receipt(self, receipt: Receipt) -> None:
+        if receipt.seal_generation is not None:
+            self._advance(receipt.seal_generation, receipt.source_epoch or 0, receipt.authorization_epoch or 0)
+
+    def hear_result(self, result: CanonicalResult) -> None:
+        if self.latest is None or result.result_version > self.latest.result_version:
+            self.latest = result
+            self._advance(result.seal_generation, result.source_epoch, result.authorization_epoch)
+
+    def _advance(self, generation: int, source_epoch: int, authorization_epoch: int) -> None:
+        """All three only rise, so the order in which topics are heard does not matter."""
+        self.generation = max(self.generation, generation)
+        self.epochs = max(self.epochs, (source_epoch, authorization_epoch))
+        self.changed.notify()
+
+
+class Reader(NamedTuple):
+    """A reading of the canonical topic from its start."""
+
+    batch: Callable[[], Steps[list[bytes]]]
+    """The next results as JSON. Empty only at the end."""
+    close: Callable[[], None]
+
+
+class Transport(Protocol):
+    def start(self) -> Steps[None]:
+        """Raise now if the pipeline cannot be reached."""
+
+    def close(self) -> Steps[None]: ...
+
+    def send(self, record: bytes) -> Steps[Receipt]:
+        """A record's first receipt. One that concerns every partition has by then been applied by all."""
+
+    def watch(self, run_id: str) -> Steps[RunView]:
+        """A view that hears all that happens to the run from now on."""
+
+    def recall(self, run_id: str) -> Steps[None]:
+        """Let the run's view hear what happened before it was made."""
+
+    def catch_up(self, run_id: str) -> Steps[None]:
+        """Return once the run's view has heard all that was committed before this call."""
+
+    def poll(self) -> None:
+        """Do what has fallen due. Raises if the transport has closed or broken."""
+
+    def nap_seconds(self, run_id: str) -> float | None:
+        """How soon one who waits on this run must `poll` again, if nothing is heard."""
+
+    def read(self, follow: bool) -> Reader: ...
+
+    def version(self, result: CanonicalResult) -> Steps[RunVersion]:
+        """A merged result with its sealed set and its decision."""
+
+
+class Lifetime:
+    """A transport serves the process that made it, until it is closed."""
+
+    def __init__(self) -> None:
+        self.is_over = False
+        self._process = os.getpid()
+
+    def check(self) -> None:
+        if self.is_over:
+            raise ClaimsealError("the client is closed")
+        if os.getpid() != self._process:
+            raise ClaimsealError("a client cannot cross a fork; make a client on Kafka in each process, and pass tasks")

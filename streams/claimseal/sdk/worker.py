@@ -1,0 +1,206 @@
+"""One attempt of one producer, from its first claim to its one ending."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+from msgspec.structs import replace
+
+from claimseal.errors import ClaimsealError
+from claimseal.records.canonical import digest
+from claimseal.records.fleet import Envelope, ProducerClosed, Versions
+from claimseal.records.outputs import Receipt
+from claimseal.records.reasons import QuarantineReason, ReceiptStatus, Refused
+from claimseal.runners.flat_claims import OUTPUT_SCHEMA, candidate_id, claims_and_evidence
+from claimseal.runners.python_values import Evidence, Moment, plain
+from claimseal.sdk.model_output import claims_in, read_claims
+from claimseal.sdk.session import RecordRefused, Session, unsent
+from claimseal.sdk.steps import Steps
+from claimseal.sdk.task import Task
+
+REASON_CHARACTERS = 500
+
+_OVERTAKEN = (QuarantineReason.LATE, QuarantineReason.STALE_ATTEMPT, QuarantineReason.ID_REUSED)
+"""The run has gone on without this attempt, or has heard its ending already. No other ending would be heard."""
+_EVIDENCE_PATH = re.compile(r"(^|\| )evidence\[(\d+)]")
+
+log = logging.getLogger("claimseal")
+
+
+class ClaimFields(TypedDict, total=False):
+    claim_id: str
+    unit: str | None
+    scope: Mapping[str, str] | None
+    as_of: Moment | None
+    valid_from: Moment | None
+    valid_to: Moment | None
+    window: Mapping[str, Moment] | None
+    """With the keys `from` and `to`."""
+    question_id: str | None
+    qualifiers: Sequence[str]
+    confidence: float | None
+
+
+class WorkerOptions(TypedDict, total=False):
+    model: str
+    prompt: str
+    """Only its digest is recorded."""
+    implementation: str
+
+
+class BaseWorker:
+    def __init__(self, session: Session, task: Task, **options: Unpack[WorkerOptions]) -> None:
+        if not isinstance(task, Task):
+            raise TypeError("a worker takes a Task: run.task(node), or Task.from_json(text)")
+        if unknown := options.keys() - WorkerOptions.__annotations__.keys():
+            raise TypeError(f"a worker takes model, prompt and implementation, not {min(unknown)}")
+        self.task = task
+        self.receipt: Receipt | None = None
+        """The last one that this worker got."""
+        self._session = session
+        self._options = options
+        self._claims: list[dict[str, Any]] = []
+        self._has_ended = False
+        self._in_doubt: Envelope | ProducerClosed | None = None
+        """Sent, with no receipt yet."""
+
+    def claim(
+        self, subject: str, predicate: str, value: object, *evidence: Evidence, **fields: Unpack[ClaimFields]
+    ) -> None:
+        """Add a claim to the envelope. Nothing is sent until `submit`, or the end of the block."""
+        if self._has_ended or self._in_doubt:
+            raise ClaimsealError("this attempt has sent its ending, so it can take no more claims")
+        claim = {"subject": subject, "predicate": predicate, "value": value, "evidence": evidence, **fields}
+        try:
+            self._claims.append(plain(claim, f"claims[{len(self._claims)}]"))
+        except Refused as refusal:
+            raise RecordRefused(unsent(refusal)) from None
+
+    def answer(self, value: object, *evidence: Evidence, **fields: Unpack[ClaimFields]) -> None:
+        """Add a claim on exactly the question that a recheck task asks."""
+        asked = self.task.recheck
+        if asked is None:
+            raise ClaimsealError("this task is not a recheck, so it asks no question; use `claim`")
+        question: ClaimFields = {
+            "scope": asked.scope or None,
+            "valid_from": asked.valid_from,
+            "valid_to": asked.valid_to,
+            "window": asked.window,
+        }
+        if len(units := {each.unit for each in asked.alternatives}) == 1:
+            question["unit"] = units.pop()
+        self.claim(asked.subject, asked.predicate, value, *evidence, **(question | fields))
+
+    def _submit(
+        self,
+        claims: object = (),
+        *,
+        assumptions: Sequence[str] = (),
+        scope: Mapping[str, str] | None = None,
+        rationale: str = "",
+        body: str | Mapping[str, str] | None = None,
+    ) -> Steps[Receipt]:
+        """Send these claims and those added so far, and return the receipt.
+
+        `claims` is a model's reply, or flat claims as mappings, dataclasses or pydantic models. If the receipt is
+        MALFORMED or TOO_LARGE, the attempt has not ended: mend what its `detail` names, and submit again.
+        """
+        try:
+            listed, evidence = claims_and_evidence([*flat_claims(claims), *self._claims])
+        except Refused as refusal:
+            self.receipt = unsent(refusal)
+            return self.receipt
+        task, options = self.task, self._options
+        prompt = digest(options["prompt"].encode(errors="surrogatepass")) if "prompt" in options else ""
+        envelope = Envelope(
+            candidate_id=f"{candidate_id(task.node)}.{task.fence}",
+            run_id=task.run_id,
+            producer=task.producer,
+            inputs=task.inputs,
+            source_epoch=task.source_epoch,
+            authorization_epoch=task.authorization_epoch,
+            output_schema=OUTPUT_SCHEMA,
+            versions=Versions(options.get("implementation", ""), options.get("model", ""), prompt, task.policy),
+            claims=listed,
+            evidence=evidence,
+            assumptions=assumptions,  # type: ignore[arg-type]  # tuple() would spell out a lone text unnoticed
+            scope=dict(scope or {}),
+            confidence_rationale=rationale,
+            body=dict(body) if isinstance(body, Mapping) else body,  # type: ignore[arg-type]  # admission types it
+        )
+        receipt = yield from self._end(envelope)
+        if receipt.reason and receipt.detail:
+            self.receipt = receipt = replace(receipt, detail=_with_inline_paths(receipt.detail, listed))
+        return receipt
+
+    def _skip(self, reason: str | None = None) -> Steps[Receipt]:
+        """End as SKIPPED: there was nothing for this producer to do. The run still counts as complete."""
+        return self._close("SKIPPED", reason)
+
+    def _fail(self, reason: str | None = None) -> Steps[Receipt]:
+        """End as FAILED, without raising."""
+        return self._close("FAILED", reason)
+
+    def _close(self, state: Literal["FAILED", "SKIPPED"], reason: str | None) -> Steps[Receipt]:
+        reason = reason and reason[:REASON_CHARACTERS].encode(errors="backslashreplace").decode()
+        return self._end(ProducerClosed(self.task.run_id, self.task.producer, state, reason))
+
+    def _end(self, ending: Envelope | ProducerClosed) -> Steps[Receipt]:
+        self._in_doubt = ending
+        self.receipt = receipt = yield from self._session.send(ending)
+        self._in_doubt = None
+        if receipt.reason in _OVERTAKEN or receipt.status is ReceiptStatus.PARKED:
+            log.warning("run %r, node %r: %s", self.task.run_id, self.task.node, receipt.detail)
+        self._has_ended |= receipt.reason is None or receipt.reason in _OVERTAKEN
+        return receipt
+
+    def _leave(self, error: BaseException | None) -> Steps[None]:
+        """See that the attempt ends, so that the run does not wait for it."""
+        if self._has_ended:
+            return
+        if error is not None:
+            if self._in_doubt is None:
+                yield from self._report(error)
+            return
+        if self._in_doubt:
+            yield from self._end(self._in_doubt)
+        elif self.receipt is None:
+            yield from self._submit()
+        if self.receipt and not self._has_ended:
+            refused = RecordRefused(self.receipt)
+            yield from self._report(refused)
+            raise refused
+
+    def _report(self, error: BaseException) -> Steps[None]:
+        """A failure to report an error must not hide that error."""
+        try:
+            receipt = yield from self._fail(f"{type(error).__name__}: {error}")
+            fault = None if self._has_ended else receipt.detail
+        except ClaimsealError as outage:
+            fault = str(outage)
+        if fault:
+            error.add_note(f"claimseal could not report this attempt as FAILED: {fault}")
+
+
+def flat_claims(claims: object) -> list[Any]:
+    """Claims in any form that a worker may give, as JSON data. Raises `Refused`."""
+    if type(claims) is tuple and not claims:
+        return []
+    try:
+        if isinstance(claims, (str, bytes)):
+            return list(plain(read_claims(claims), "claims"))
+        return claims_in(plain(list(claims) if isinstance(claims, Iterator) else claims, "claims"))
+    except ClaimsealError as error:
+        raise Refused(QuarantineReason.MALFORMED, str(error)) from None
+
+
+def _with_inline_paths(detail: str, claims: list[Any]) -> str:
+    """Name an evidence item where its author put it, inside a claim."""
+    paths = [
+        f"claims[{index}].evidence[{position}]"
+        for index, claim in enumerate(claims)
+        if isinstance(claim, dict)
+        for position in range(len(claim["evidence"]))
+    ]
+    return _EVIDENCE_PATH.sub(lambda found: found[1] + "".join(paths[int(found[2]) :][:1]), detail)
