@@ -1,0 +1,83 @@
+"""What a registrar can tell of Kafka: logs with transactions, markers and compaction, and a clock."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from claimseal.runners.port import Fetched, Message, Topic
+
+
+@dataclass(eq=False)
+class Transaction:
+    state: str = "open"
+    places: dict = field(default_factory=dict)
+
+
+COMMITTED = Transaction("committed")
+_GAP = (None, COMMITTED)
+"""A marker, or a record that compaction took."""
+
+
+class Broker:
+    def __init__(self, clock, partitions):
+        self.clock = clock
+        self.partitions = partitions
+        self.logs = defaultdict(list)
+        self.on_readable = lambda topic, partition: None
+        self._epochs = defaultdict(int)
+        self._open = {}
+
+    def append(self, topic, partition, key, value, headers=(), transaction=COMMITTED):
+        log = self.logs[topic, partition]
+        message = Message(str(topic), partition, len(log), self.clock(), key, value, headers)
+        log.append((message, transaction))
+        if transaction is COMMITTED:
+            self.on_readable(topic, partition)
+        else:
+            transaction.places[topic, partition] = None
+        return message
+
+    def end(self, transaction, state):
+        if transaction.state == "open":
+            transaction.state = state
+            for topic, partition in transaction.places:
+                self.logs[topic, partition].append(_GAP)
+                self.on_readable(topic, partition)
+
+    def fence(self, partition):
+        """Abort the last writer's open transaction. Returns the new writer's epoch."""
+        if partition in self._open:
+            self.end(self._open.pop(partition), "aborted")
+        self._epochs[partition] += 1
+        return self._epochs[partition]
+
+    def is_fenced(self, partition, epoch):
+        return epoch != self._epochs[partition]
+
+    def begin(self, partition):
+        self._open[partition] = Transaction()
+        return self._open[partition]
+
+    def fetch(self, topic, partition, offset, most):
+        """As `read_committed` does: nothing that aborted, and nothing past a transaction that is still open."""
+        messages = []
+        for message, transaction in self.logs[topic, partition][offset : offset + most]:
+            if transaction.state == "open":
+                break
+            if message and transaction.state == "committed":
+                messages.append(message)
+            offset += 1
+        return Fetched(messages, offset)
+
+    def compact(self, partition, tombstones_before_ms):
+        """Keep each key's last committed record in the changelog, as far as it is stable."""
+        log = self.logs[Topic.RUNS, partition]
+        stable = self.fetch(Topic.RUNS, partition, 0, len(log))
+        kept = {message.key: message for message in stable.messages}.values()
+        log[: stable.next_offset] = [_GAP] * stable.next_offset
+        for message in kept:
+            if message.value is not None or message.time_ms >= tombstones_before_ms:
+                log[message.offset] = (message, COMMITTED)
+
+    def committed(self, topic):
+        logs = (self.logs[topic, partition] for partition in range(self.partitions))
+        return [message for log in logs for message, transaction in log if message and transaction.state == "committed"]

@@ -1,0 +1,107 @@
+"""Guarantee 5: ties stay ties. Values are compared as JSON, so a workload must spell equal values alike."""
+
+import json
+from collections import defaultdict
+from datetime import datetime
+
+from tests.simulation.checker.reference import Liveness, claims_taking_part
+
+_BOUND = ("runId", "candidateRoot", "sourceEpoch", "authorizationEpoch", "policyDigest")
+_RANKS = ("primary_quote", "reported_speech", "inference")
+_RULES = {
+    "WEAKER_EVIDENCE": "stronger_evidence",
+    "SUPERSEDED": "recency",
+    "NOT_PRIMARY": "primary_source",
+    "LESS_SUPPORT": "independent_support",
+    "RECHECKED": "recheck",
+}
+
+
+def only_written_rules_settle(history):
+    approved = defaultdict(set)
+    for approval in history.accepted_as("approval.v1").values():
+        approved[*map(approval.get, _BOUND), approval["answerId"]].add(approval["claim"])
+    for result, seal, envelopes in history.merged:
+        merge = _Merge(history, result, seal, envelopes)
+        faults = list(merge.claims_left_out())
+        for answer in result["answers"]:
+            if set(claims_taking_part(answer)) <= merge.claims.keys():
+                faults += merge.judge(answer, approved[*map(result.get, _BOUND), answer["answerId"]])
+        yield from (f"{result['runId']}@{result['resultVersion']}: {fault}" for fault in faults)
+
+
+def approvals_do_not_outlast_their_expiry(history):
+    """Judged at the last moment that the run's partition wrote in its journal."""
+    for entries in history.journal:
+        for run in {entry["runId"] for entry in entries if entry.get("published")} & history.versions.keys():
+            expiry = history.decisions.get(history.versions[run][-1].get("decisionDigest"), {}).get("expiresAt")
+            if expiry and datetime.fromisoformat(expiry).timestamp() * 1000 < entries[-1]["timeMs"]:
+                yield f"{run}: the latest result rests on an approval that expired at {expiry}"
+
+
+class _Merge:
+    def __init__(self, history, result, seal, envelopes):
+        self._result, self._seal = result, seal
+        self._policy = history.policies[seal["policyDigest"]]
+        self._origins = history.decisions.get(result["decisionDigest"], {}).get("origins", {})
+        self._liveness = Liveness(envelopes, seal.get("revoked", []))
+        self.claims = self._liveness.claims
+
+    def claims_left_out(self):
+        """Dropping a rival would settle a tie as surely as a rule does."""
+        answers = self._result["answers"]
+        taking_part = {claim for answer in answers for claim in claims_taking_part(answer)}
+        rejected = {loser["claim"]: loser["reason"] for answer in answers for loser in answer["rejected"]}
+        for claim in self.claims.keys() ^ (taking_part | rejected.keys()):
+            yield f"{claim} is in the set or in the answers, but not in both"
+        for claim in self.claims.keys() if "evidenceCheck" not in self._seal else ():
+            if rejected.get(claim) == "EVIDENCE_REVOKED" and self._liveness.surely_live(claim):
+                yield f"{claim} is rejected as revoked, and has live evidence"
+
+    def judge(self, answer, approved):
+        if "value" not in answer:
+            return
+        terms = self._policy.get("predicates", {}).get(answer["predicate"], self._policy.get("default", {}))
+        kind, winners = terms.get("kind", "fact"), answer["accepted"]
+        if not winners or not answer["support"]:
+            yield f"{answer['predicate']} has a value that nothing supports"
+        if kind != "measurement" and {self._value(claim) for claim in winners} != {json.dumps(answer["value"])}:
+            yield f"{answer['predicate']} accepts claims of another value than {answer['value']}"
+        if kind in ("security", "compliance") and not (self._result["complete"] or approved & set(winners)):
+            yield f"{answer['predicate']} is high risk, and has a value while the run is incomplete"
+        rules = terms.get("rules", ["primary_source"] * (kind == "normative")) if kind in ("fact", "normative") else ()
+        positions = defaultdict(list)
+        for claim in claims_taking_part(answer):
+            positions[self._value(claim)].append(claim)
+        for loser in answer["rejected"]:
+            claim, reason = loser["claim"], loser["reason"]
+            if reason == "NOT_APPROVED" and not approved & set(winners):
+                yield f"{claim} lost to an approval that nobody gave for this set and these epochs"
+            elif reason in _RULES and _RULES[reason] not in rules:
+                yield f"{claim} lost to {_RULES[reason]}, which is not a rule of {answer['predicate']}"
+            elif reason in _RULES and self._value(claim) != (won := json.dumps(answer["value"])):
+                if not self._could_beat(reason, terms, positions[won], positions[self._value(claim)]):
+                    yield f"{claim} lost as {reason} to a position that is no better"
+
+    def _could_beat(self, reason, terms, winners, losers):
+        if reason == "WEAKER_EVIDENCE":
+            ranks = terms.get("evidence_rank", self._policy.get("evidence_rank", _RANKS))
+            surely = self._liveness.surely_live if "evidenceCheck" not in self._seal else lambda claim: ()
+            return _strength(winners, self._liveness.maybe_live, ranks) > _strength(losers, surely, ranks)
+        return reason == "NOT_PRIMARY" or self._score(reason, winners) > self._score(reason, losers)
+
+    def _score(self, reason, position):
+        if reason == "SUPERSEDED":
+            return max(self.claims[claim][1].get("asOf", "") for claim in position)
+        if reason == "LESS_SUPPORT":
+            return len({origin for claim in position for origin in self._origins.get(claim, ())})
+        recheckers = {member["node"] for member in self._seal["members"] if member["role"] == "recheck"}
+        return any(self.claims[claim][0]["producer"]["node"] in recheckers for claim in position)
+
+    def _value(self, claim):
+        return json.dumps(self.claims[claim][1]["value"])
+
+
+def _strength(position, live_items, ranks):
+    kinds = {item["kind"] for claim in position for item in live_items(claim)}
+    return max((len(ranks) - rank for rank, kind in enumerate(ranks) if kind in kinds), default=0)

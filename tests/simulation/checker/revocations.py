@@ -1,0 +1,110 @@
+"""Guarantee 4: no answer without a live source.
+
+The journal gives the order in which a partition met revocations and wrote results. Each result is judged when it is
+written, and each run's latest whenever the partition has finished with a revocation.
+"""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from tests.simulation.checker.history import place_of
+from tests.simulation.checker.reference import Liveness, claims_taking_part, page, removes
+
+
+def nothing_rests_on_what_was_revoked(history):
+    derived = {each["target"]["id"] for each in history.accepted_as("revocation.v1").values() if "causedBy" in each}
+    for entries in history.journal:
+        yield from _Partition(history, derived).judge(entries, history.results_by_digest)
+    yield from _reinstated_claims_return(history)
+
+
+class _Partition:
+    def __init__(self, history, derived):
+        self._history, self._derived = history, derived
+        self._standing = {}
+        self._latest = {}
+        self._naming = defaultdict(list)
+
+    def judge(self, entries, results):
+        sweeping = None
+        for entry, following in pairwise([*entries, {"step": None}]):
+            record = self._history.accepted.get(place_of(entry), {}) if "place" in entry else {}
+            _apply(record, self._standing)
+            sweeping = record["target"] if "target" in record else sweeping
+            for result in filter(None, map(results.get, entry.get("published", ()))):
+                self._latest[result["runId"]] = result
+                if result["status"] == "PUBLISHED" and (seal := self._history.seal_of(result)):
+                    for name in _names(self._history.envelopes_in(seal)):
+                        self._naming[name].append(result)
+                    if fault := self._fault(result, self._standing.values()):
+                        yield f"{_name(result)} was published although {fault}"
+            if sweeping and following["step"] not in ("sweep", "settings"):
+                yield from self._after(sweeping)
+                sweeping = None
+
+    def _after(self, target):
+        for result in self._naming[page(target["id"])]:
+            if result is self._latest[result["runId"]] and (fault := self._fault(result, self._standing.values())):
+                yield f"{_name(result)} is still the latest although {fault}"
+            before = self._history.seal_of(result).get("revoked", [])
+            if f"result:{_name(result)}" not in self._derived and (fault := self._fault(result, [*before, target])):
+                yield f"{_name(result)} has no derived revocation although {fault}"
+
+    def _fault(self, result, targets):
+        targets = [target for target in targets if target.get("runId") in (None, result["runId"])]
+        if not targets:
+            return None
+        envelopes = self._history.envelopes_in(self._history.seal_of(result))
+        for envelope in envelopes:
+            if any(removes(target, envelope) for target in targets):
+                return f"its candidate {envelope['candidateId']} is revoked"
+        liveness = Liveness(envelopes, targets)
+        sources = {page(target["id"]) for target in targets if target["kind"] == "source" and "digest" not in target}
+        origins = self._history.decisions.get(result["decisionDigest"], {}).get("origins", {})
+        for claim in (claim for answer in result["answers"] for claim in claims_taking_part(answer)):
+            if claim not in liveness.claims or not liveness.maybe_live(claim):
+                return f"its claim {claim} has no live evidence"
+            cited = {page(item["source"]) for item in liveness.claims[claim][2]}
+            if counted := sources & cited & set(origins.get(claim, ())):
+                return f"its claim {claim} counts the revoked {min(counted)} as an origin"
+        return None
+
+
+def _reinstated_claims_return(history):
+    """The other side of the promise: a run's last seal leaves out nothing that is not revoked now."""
+    standing = {}
+    for record in history.accepted.values():
+        _apply(record, standing)
+    for run, seal in {run: seal for (run, _), seal in sorted(history.seals.items())}.items():
+        targets = [target for target in standing.values() if target.get("runId") in (None, run)]
+        for member in seal["members"]:
+            place = history.candidates.get((run, member.get("candidateId")))
+            if place and any(removes(t, history.record_at(place)) for t in targets) != (member["state"] == "REVOKED"):
+                yield f"{run}: {member['candidateId']} is {member['state']}, against the revocations that stand"
+        if seal.get("revoked"):
+            envelopes = history.envelopes_in(seal)
+            then, now = Liveness(envelopes, seal["revoked"]), Liveness(envelopes, targets)
+            lost = (claim for claim in now.claims if now.surely_live(claim) and not then.maybe_live(claim))
+            yield from (f"{run}: {claim} is still dead, and nothing revokes it" for claim in lost)
+
+
+def _apply(record, standing):
+    if record.get("schemaVersion") == "revocation.v1":
+        standing[record["revocationId"]] = record["target"]
+    elif record.get("schemaVersion") == "reinstatement.v1":
+        standing.pop(record["revocationId"], None)
+
+
+def _names(envelopes):
+    """The id of every target that could touch them."""
+    names = set()
+    for each in envelopes:
+        names |= {each["candidateId"], each["producer"]["node"], each.get("signature", {}).get("keyId")}
+        names.update(given["artifactId"] for given in each["inputs"])
+        names.update(f"{each['candidateId']}/{claim['claimId']}" for claim in each["claims"])
+        names.update(page(s) for item in each["evidence"] for s in (item["source"], *item.get("derivedFrom", ())))
+    return names
+
+
+def _name(result):
+    return f"{result['runId']}@{result['resultVersion']}"

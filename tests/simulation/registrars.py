@@ -1,0 +1,198 @@
+"""The real registrar and its real local copy, on a log that fails at each step at which Kafka or a process can."""
+
+from dataclasses import dataclass, field
+
+from claimseal.runners.batch import Observer, Registrar
+from claimseal.runners.port import Topic
+from claimseal.runners.store import LocalCopy
+from tests.simulation.world import Sleep
+
+FAULTS = (
+    "crash after fencing",
+    "crash while restoring",
+    "crash between batches",
+    "rejected write",
+    "crash before the commit",
+    "aborted commit",
+    "crash after the commit",
+    "frozen worker",
+    "lagging control",
+    "lagging topic",
+)
+
+
+class Stopped(Exception):
+    """The process died, or Kafka refused it."""
+
+
+@dataclass(eq=False)
+class Host:
+    options: object
+    skew_ms: int = 0
+    copies: dict = field(default_factory=dict)
+    """The local copies that no process holds, by partition."""
+
+
+class FailingLog:
+    """A `claimseal.runners.port.Log`. Every call takes time, so that others act in between."""
+
+    def __init__(self, owner, host):
+        self.is_killed = self.is_idle = False
+        self._owner, self._host = owner, host
+        self._world, self._broker, self._partition = owner.world, owner.world.broker, owner.partition
+        self._offsets = {}
+        self._lagging_until_ms = {}
+        self._epoch = self._transaction = None
+
+    def now_ms(self):
+        return self._world.now_ms() + self._host.skew_ms
+
+    async def fence(self):
+        await self._travel()
+        self._epoch = self._broker.fence(self._partition)
+        self._may_fail("crash after fencing")
+
+    async def starts(self, topics):
+        return dict.fromkeys(topics, 0)
+
+    async def ends(self, topics):
+        await self._travel()
+        return {topic: len(self._broker.logs[self._place(topic)]) for topic in topics}
+
+    def seek(self, offsets):
+        self._offsets = dict(offsets)
+
+    async def fetch(self, wait_ms, paused=()):
+        self._may_fail("crash while restoring" if Topic.RUNS in self._offsets else "crash between batches")
+        if wait_ms:
+            places = tuple(map(self._place, self._offsets))
+            if not any(self._can_read(topic) for topic in self._offsets):
+                self.is_idle = True
+                await Sleep(wait_ms * self._world.between(1, 8), places)  # a busy process oversleeps
+                self.is_idle = False
+        await self._travel()
+        return {topic: self._read(topic, topic in paused) for topic in self._offsets}
+
+    async def write(self, records):
+        await self._travel()
+        self._check_epoch()
+        self._transaction = self._broker.begin(self._partition)
+        taken = len(records)
+        if self._world.strikes("rejected write", self._partition):
+            taken = self._world.between(0, taken - 1)
+        last_offset = 0
+        for each in records[:taken]:
+            message = self._broker.append(
+                each.topic, each.partition, each.key, each.value, each.headers, self._transaction
+            )
+            last_offset = message.offset if each.topic is Topic.RUNS else last_offset
+        if taken < len(records):
+            self.rejected()
+        return last_offset
+
+    def rejected(self):
+        raise Stopped
+
+    async def commit(self):
+        await self._travel()
+        self._may_fail("crash before the commit")
+        self._check_epoch()
+        if self._world.strikes("aborted commit", self._partition):
+            self._broker.end(self._transaction, "aborted")
+            raise Stopped
+        self._broker.end(self._transaction, "committed")
+        self._may_fail("crash after the commit")
+
+    def _can_read(self, topic):
+        offset = self._offsets[topic]
+        is_lagging = self._world.elapsed_ms < self._lagging_until_ms.get(topic, 0)
+        log = self._broker.logs[self._place(topic)]
+        return not is_lagging and offset < len(log) and log[offset][1].state != "open"
+
+    def _read(self, topic, is_paused):
+        world, most = self._world, 0
+        if not is_paused and self._can_read(topic):
+            if world.strikes("lagging control" if topic is Topic.CONTROL else "lagging topic", self._partition):
+                self._lagging_until_ms[topic] = world.elapsed_ms + world.between(20, 600)
+            else:
+                most = world.random.choice((25, 500, 500) if topic is Topic.RUNS else (1, 3, 500, 500))
+        fetched = self._broker.fetch(*self._place(topic), self._offsets[topic], most)
+        self._offsets[topic] = fetched.next_offset
+        return fetched
+
+    def _place(self, topic):
+        return topic, 0 if topic is Topic.CONTROL else self._partition
+
+    async def _travel(self):
+        delay_ms = self._world.between(1, 25)
+        if self._world.strikes("frozen worker", self._partition):
+            self._owner.replace(self)
+            delay_ms = self._world.between(300, 3000)
+        await Sleep(delay_ms)
+        if self.is_killed:
+            raise Stopped
+
+    def _may_fail(self, fault):
+        if self._world.strikes(fault, self._partition):
+            raise Stopped
+
+    def _check_epoch(self):
+        if self._broker.is_fenced(self._partition, self._epoch):
+            self._world.note("fenced writer", self._partition)
+            raise Stopped
+
+
+class Owner:
+    """The consumer group's part: it gives a partition to another process when its own dies or falls silent."""
+
+    def __init__(self, world, partition, hosts):
+        self.world, self.partition = world, partition
+        self.registrar = None
+        """The rightful one, once it has taken over."""
+        self._hosts = hosts
+        self._rightful = None
+        self._running = []
+        world.spawn(self._serve(0))
+
+    def replace(self, log):
+        if log is self._rightful:
+            self._rightful = self.registrar = None
+            self.world.spawn(self._serve(self.world.between(10, 400)))
+
+    def kill(self):
+        for log in self._running:
+            log.is_killed = True
+
+    @property
+    def is_at_rest(self):
+        """All its input is applied, and nothing waits for a time to come."""
+        if self.registrar is None or len(self._running) > 1 or not self._rightful.is_idle:
+            return False
+        logs = self.world.broker.logs
+        for name, offset in self.registrar.committed.items():
+            place = (Topic.CONTROL, 0) if name in ("control", "deadlines") else (name, self.partition)
+            if offset < len(logs[place]):
+                return False
+        return not self.registrar.store.alarms()
+
+    async def _serve(self, delay_ms):
+        await Sleep(delay_ms)
+        world, host = self.world, self.world.random.choice(self._hosts)
+        store = host.copies.pop(self.partition, None) or LocalCopy()
+        if world.strikes("wiped disk", self.partition):
+            store.discard()
+        log = self._rightful = FailingLog(self, host)
+        self._running.append(log)
+        registrar = Registrar(log, store, self.partition, world.broker.partitions, host.options, Observer())
+        try:
+            await registrar.take_over()
+            if log is self._rightful:
+                self.registrar = registrar
+            # A process that has been replaced learns of it from the group, but only after a few more batches.
+            while log is self._rightful or world.random.random() < 0.8:
+                await registrar.step()
+        except Stopped:
+            self.replace(log)
+        finally:
+            self._running.remove(log)
+            host.copies[self.partition] = store

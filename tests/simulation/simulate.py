@@ -1,0 +1,98 @@
+"""One seed, from its first record to the checker's verdict."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+from claimseal.records.journal import Settings
+from claimseal.records.limits import Limits
+from claimseal.runners.batch import Options
+from claimseal.runners.port import Topic
+from claimseal.runners.restore import TOMBSTONE_RETENTION_MS
+from tests.simulation import agents, registrars, reruns, workload
+from tests.simulation.checker import History, Violation, check
+from tests.simulation.world import Sleep, World
+
+FAULTS = {
+    **dict.fromkeys(registrars.FAULTS, 0.04),
+    **dict.fromkeys(agents.FAULTS + workload.FAULTS, 0.25),
+    **dict.fromkeys(("frozen worker", "crash between batches"), 0.01),
+    **dict.fromkeys(("lagging control", "crash while restoring", "crash after fencing"), 0.15),
+    "dropped set": 0.6,
+    **dict.fromkeys(("wiped disk", "compaction"), 0.4),
+    "clock jump": 0.3,
+    "eight-day outage": 0.03,
+}
+"""The highest rate of each."""
+MOST_TURNS = 40_000
+MOST_CONTROL_RECORDS = 1000
+"""Far past what any seed needs. A pipeline that passes either will never come to rest."""
+
+
+@dataclass
+class Outcome:
+    violations: list[Violation]
+    seen: Counter
+    """How often each fault struck, and each kind of record or refusal came out."""
+    history: History
+
+
+def simulate(seed, trace=None):
+    world = World(seed, random.Random(f"partitions {seed}").choice((1, 2, 2, 3)), trace)
+    chance = world.random
+    world.rates = {fault: most * chance.random() for fault, most in FAULTS.items() if chance.random() < 0.6}
+    clients = workload.Workload(world)
+    signer = workload.signer("w") if clients.is_signed else None
+    hosts = [registrars.Host(_options(chance, signer)) for _ in range(2)]
+    owners = [registrars.Owner(world, partition, hosts) for partition in range(world.broker.partitions)]
+    mergers = agents.Agents(world, signer)
+    world.spawn(_weather(world, clients, hosts, owners))
+
+    def is_flooded():
+        return len(world.broker.logs[Topic.CONTROL, 0]) > MOST_CONTROL_RECORDS
+
+    def is_at_rest():
+        return not (world.rates or clients.busy or mergers.busy) and all(owner.is_at_rest for owner in owners)
+
+    try:
+        came_to_rest = world.run_until(lambda: is_flooded() or is_at_rest(), MOST_TURNS) and not is_flooded()
+    finally:
+        world.close()
+    topics = {topic.value: world.broker.committed(topic) for topic in Topic}
+    history = History(topics, world.broker.partitions)
+    if not came_to_rest:
+        return Outcome([Violation(1, "the pipeline never came to rest")], world.seen, history)
+    violations = check(history, clocks_agree=not world.seen["clock jump"])
+    violations += reruns.replay(history) + reruns.merge_in_process(history, chance)
+    return Outcome(violations, world.seen + history.kinds(), history)
+
+
+def _options(chance, signer):
+    """Hosts differ, as they do in the middle of an upgrade."""
+    limits = Limits(
+        record_bytes=4096,
+        run_bytes=chance.choice((4000, 10**6, 10**6, 10**6)),
+        parked_records=chance.choice((4, 100, 100)),
+        parked_seconds=2,
+        arbitration_seconds=2,
+    )
+    steps, in_flight = chance.choice((1, 2, 5, 1000, 1000)), chance.choice((1, 256, 256))
+    return Options(Settings(limits), signer, grace_ms=200, batch_steps=steps, merges_in_flight=in_flight)
+
+
+async def _weather(world, clients, hosts, owners):
+    """The faults that strike from outside a process. Every fault stops a while after the last client has."""
+    rounds_left = 3
+    while rounds_left:
+        await Sleep(world.between(100, 900))
+        rounds_left -= not clients.busy
+        if world.strikes("clock jump"):
+            world.random.choice(hosts).skew_ms = world.between(-3000, 3000)
+        if is_outage := world.strikes("eight-day outage"):
+            for owner in owners:
+                owner.kill()
+            world.jumped_ms += 8 * 86_400_000
+        if is_outage or world.strikes("compaction"):
+            for owner in owners:
+                world.broker.compact(owner.partition, world.now_ms() - TOMBSTONE_RETENTION_MS)
+    world.rates = {}
