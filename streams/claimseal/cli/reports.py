@@ -45,14 +45,21 @@ def print_json(value: Any) -> None:
 
 
 class JsonLines:
+    """With `eager`, as when the input is a pipe, a reader gets each record as soon as it is made."""
+
+    def __init__(self, *, eager: bool) -> None:
+        self._most_waiting = 0 if eager else 256
+        self._lines: list[bytes] = []
+
     def add(self, effects: Effects) -> None:
-        lines = [output.data for output in effects.outputs if output.stream in RECORD_STREAMS]
-        if lines:
-            sys.stdout.buffer.write(b"\n".join(lines) + b"\n")
-            sys.stdout.buffer.flush()  # a pipe's reader gets each result as it is made
+        self._lines += [output.data for output in effects.outputs if output.stream in RECORD_STREAMS]
+        if len(self._lines) > self._most_waiting:
+            self.finish()
 
     def finish(self) -> None:
+        sys.stdout.buffer.write(b"\n".join([*self._lines, b""]))
         sys.stdout.buffer.flush()
+        self._lines.clear()
 
 
 class Tables:
@@ -70,7 +77,7 @@ class Tables:
 
     def finish(self) -> None:
         if not self._shown:
-            self._screen.print("No run has a result.")
+            warn("No run has a result.")
 
 
 def show_version(screen: "Console", version: RunVersion) -> None:

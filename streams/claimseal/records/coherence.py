@@ -5,7 +5,7 @@ from datetime import datetime
 
 from claimseal.records.base import Record
 from claimseal.records.control import Approval, PolicyPublished, Revocation, Target
-from claimseal.records.fleet import Claim, Envelope, Input, RunAmended, RunOpened
+from claimseal.records.fleet import Claim, Envelope, Evidence, Input, RunAmended, RunOpened
 from claimseal.records.limits import Limits
 from claimseal.records.names import fold
 from claimseal.records.policy_reading import PolicyError, policy_from_content
@@ -40,16 +40,21 @@ def _check_envelope(envelope: Envelope, limits: Limits) -> None:
         _check_scope(envelope.scope)
     _distinct("claims", "claimId", [claim.claim_id for claim in envelope.claims])
     evidence_ids = _distinct("evidence", "evidenceId", [item.evidence_id for item in envelope.evidence])
-    for index, item in enumerate(envelope.evidence):
-        if item.retrieved_at is not None:
-            _time(f"evidence[{index}].retrievedAt", item.retrieved_at)
-        if item.source.isspace() or (item.derived_from and any(map(str.isspace, item.derived_from))):
-            raise _malformed(f"evidence[{index}].source: blank; name where the evidence came from")
+    _check_items(envelope.evidence)
     for index, claim in enumerate(envelope.claims):
         try:
             _check_claim(claim, evidence_ids)
         except Refused as refusal:
             raise _malformed(f"claims[{index}].{refusal.detail}") from None
+
+
+def _check_items(items: Sequence[Evidence]) -> None:
+    checked = None  # an envelope's items are mostly retrieved at one time
+    for index, item in enumerate(items):
+        if item.retrieved_at != checked:
+            _time(f"evidence[{index}].retrievedAt", checked := item.retrieved_at)
+        if item.source.isspace() or (item.derived_from and any(map(str.isspace, item.derived_from))):
+            raise _malformed(f"evidence[{index}].source: blank; name where the evidence came from")
 
 
 def _check_claim(claim: Claim, evidence_ids: set[str]) -> None:
@@ -64,12 +69,13 @@ def _check_claim(claim: Claim, evidence_ids: set[str]) -> None:
         _distinct("evidence", "", claim.evidence)
     if claim.scope:
         _check_scope(claim.scope)
-    if claim.as_of is not None or claim.valid_from is not None or claim.valid_to is not None or claim.window:
-        _check_claim_times(claim)
+    if claim.as_of is not None:
+        _time("asOf", claim.as_of)
+    if claim.valid_from is not None or claim.valid_to is not None or claim.window:
+        _check_intervals(claim)
 
 
-def _check_claim_times(claim: Claim) -> None:
-    _time("asOf", claim.as_of)
+def _check_intervals(claim: Claim) -> None:
     start, end = _time("validFrom", claim.valid_from), _time("validTo", claim.valid_to)
     if start and end and end <= start:
         raise _malformed("validTo: must be later than validFrom")

@@ -35,6 +35,10 @@ class Candidate(Struct, dict=True, rename="camel", omit_defaults=True):
             raise TypeError(f"candidate {self.digest} is not an envelope")
         return envelope
 
+    def shed(self) -> None:
+        """Let go of the parsed envelope, which is several times the size of its bytes."""
+        self.__dict__.pop("envelope", None)
+
 
 class Member(Written, frozen=True):
     """One expected producer, as the seal found it."""

@@ -2,7 +2,7 @@
 
 from claimseal.records.canonical import canonical
 from claimseal.records.reasons import ResultReason, ResultStatus
-from claimseal.records.sealed import Proposal
+from claimseal.records.sealed import Candidate, Proposal
 from claimseal.runs import policies, promotion, results, sealing
 from claimseal.runs.effects import Stream
 from claimseal.runs.rows import Phase
@@ -29,6 +29,8 @@ def why_lost(step: Step, proposal: Proposal) -> str | None:
 
 def win(step: Step, proposal: Proposal) -> None:
     step.clear_timers("merge")
+    for candidate in step.table.rows(step.run_id, Candidate).values():
+        candidate.shed()
     if proposal.status is ResultStatus.PUBLISHED and promotion.withhold(step):
         return
     step.run.phase = Phase.SETTLED

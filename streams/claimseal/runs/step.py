@@ -1,9 +1,9 @@
 """One step of the machine: what it may read, and where its changes and outputs go."""
 
-from copy import copy
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from claimseal.records.admission import to_wire
 from claimseal.records.canonical import encode
@@ -46,7 +46,7 @@ class Step:
         self.published: list[bytes] = []
         """Each result that it wrote, less its signature."""
         self._before = self.table.get(run_id, Run) or _NO_RUN
-        self.run = copy(self._before)
+        self.run = replace(self._before)
 
     def save(self) -> bool:
         """Write the run's row if it changed. Returns whether its timers may have."""

@@ -65,7 +65,8 @@ def command(
     gc.set_threshold(100_000)  # the table only grows, so frequent collections would find nothing
     with contextlib.ExitStack() as stack:
         writer = JournalWriter(stack.enter_context(journal.open("wb"))) if journal else None
-        show = JsonLines() if as_json else Tables()
+        show = JsonLines(eager=not all(map(Path.is_file, files))) if as_json else Tables()
+        stack.callback(show.finish)
         for effects in runner.run(counted(read_records(files, limits), "records"), leave_open=leave_open):
             show.add(effects)
             unreadable |= report_refusals(effects)
@@ -73,5 +74,4 @@ def command(
                 writer.add(effects)
         if writer:
             writer.finish()
-    show.finish()
     raise SystemExit(1 if unreadable else 0)
