@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from claimseal.ops.heads import ResultHead, decode_head
 from claimseal.records.outputs import RevocationEvent
 from claimseal.records.reasons import ResultReason, ResultStatus
 from claimseal.runners.kafka.client import Client, Offsets
@@ -19,17 +20,6 @@ _WAITS = {
 }
 
 
-class ResultHead(msgspec.Struct, frozen=True, rename="camel"):
-    """A canonical result, less its answers and digests."""
-
-    run_id: str
-    result_version: int
-    status: ResultStatus
-    reason: ResultReason | None = None
-    rolled_back_to: int | None = None
-
-
-decode_head = msgspec.json.Decoder(ResultHead).decode
 _decode_event = msgspec.json.Decoder(RevocationEvent).decode
 
 

@@ -63,7 +63,9 @@ class Propagation:
     @property
     def refused(self) -> list[Receipt]:
         """The derived revocations that were quarantined. What they should have withdrawn still stands."""
-        return [receipt for receipt in self._refusals if receipt.place.offset in self.derived]
+        accepted = {each.revocation_id for each in self._applied if each.status is ReceiptStatus.ACCEPTED}
+        lost = {offset for offset, revocation_id in self.derived.items() if revocation_id not in accepted}
+        return [receipt for receipt in self._refusals if receipt.place.offset in lost]
 
     async def answer(self) -> Receipt:
         """Wait for the record's own receipt."""

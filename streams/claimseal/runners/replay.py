@@ -41,9 +41,9 @@ class Replayer:
         if machine is None:
             machine = Machine(Table(), partition=entry.partition, partitions=entry.partitions, journal=self._journal)
             self.machines[entry.partition] = machine
-            self.partitions = entry.partitions
+        self.partitions = entry.partitions
         name = f"entry {entry.sequence} of partition {entry.partition}"
-        if machine.sweeping != (entry.step == "sweep"):
+        if entry.step != "settings" and machine.sweeping != (entry.step == "sweep"):  # a take-over may come mid-sweep
             raise ClaimsealError(f"{name} cannot follow the one before")
         if self._journal and entry.previous:
             machine.table.put(PARTITION, "", JournalHead(entry.sequence - 1, entry.previous))

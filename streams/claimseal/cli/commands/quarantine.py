@@ -1,0 +1,132 @@
+"""`claimseal quarantine`: the records that were refused."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.options import json_option, option
+from claimseal.cli.terminal import printable, warn
+from claimseal.cli.worker_options import signer_option
+from claimseal.records.reasons import QuarantineReason
+
+if TYPE_CHECKING:
+    from claimseal.ops.quarantine import Quarantined
+    from claimseal.records.signatures import Signer
+    from claimseal.runners.kafka.client import Client
+    from claimseal.runners.kafka.connection import Connection
+
+T = TypeVar("T")
+
+
+def _filters(function: Callable[..., Any]) -> Callable[..., Any]:
+    reasons = click.Choice([str(reason) for reason in QuarantineReason])
+    by_reason = click.option("--reason", type=reasons, metavar="REASON", help="Only those refused for this reason.")
+    return click.option("--run", "run_id", metavar="RUN", help="Only this run's.")(by_reason(function))
+
+
+@click.group("quarantine")
+def command() -> None:
+    """List, show and retry the records that were refused.
+
+    \b
+    Examples:
+      claimseal quarantine list --run pricing-7
+      claimseal quarantine show 2:17 > record.json
+      claimseal quarantine retry --reason RUN_NOT_OPENED
+    """
+
+
+@command.command("list")
+@_filters
+@json_option
+@connection_options
+def list_records(connection: "Connection", run_id: str | None, reason: str | None, as_json: bool) -> None:
+    """List each refused record with its id and the cause. One that was retried stays listed."""
+    from claimseal.ops.quarantine import quarantined
+
+    async def show_all(client: "Client") -> int:
+        count = 0
+        async for record in quarantined(client, run_id, reason):
+            count += 1
+            if as_json:
+                emit({"id": record.id, "receipt": record.receipt})
+            else:
+                say(_headline(record))
+        return count
+
+    count = _call(connection, show_all)
+    if not as_json:
+        say(f"{plural(count, 'record')} in quarantine.")
+
+
+@command.command("show")
+@click.argument("record_id", metavar="ID")
+@connection_options
+def show(connection: "Connection", record_id: str) -> None:
+    """Print a record as it was sent, with the cause on standard error. Mend it, and `claimseal send` it."""
+    from claimseal.ops.quarantine import find
+
+    record = _call(connection, lambda client: find(client, record_id))
+    warn(f"{_headline(record)} (sent to {record.receipt.place})")
+    click.echo(printable(record.data.decode(errors="backslashreplace")) if sys.stdout.isatty() else record.data)
+
+
+@command.command("retry")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@_filters
+@click.option("--sign", is_flag=True, help="Sign the records named by ID afresh, with --signing-key.")
+@option("--timeout", type=click.FloatRange(0, min_open=True), default=60, help="Seconds to wait for the next receipt.")
+@signer_option
+@connection_options
+def retry(
+    connection: "Connection",
+    ids: tuple[str, ...],
+    run_id: str | None,
+    reason: str | None,
+    sign: bool,
+    timeout: float,
+    signer: "Signer | None",
+) -> None:
+    """Send records again, once the cause is mended. The exit status is 1 if any is refused again."""
+    from claimseal.ops.quarantine import find, quarantined, signed_afresh
+
+    if bool(ids) == bool(run_id or reason):
+        raise click.UsageError("name the records by ID, or choose them with --run or --reason")
+    if sign and not (ids and signer):  # signing in bulk would lend the operator's key to whatever anyone had sent
+        raise click.UsageError("--sign needs --signing-key, and each record's ID")
+
+    async def send_again(client: "Client") -> bool:
+        found = [await find(client, each) for each in ids] or [r async for r in quarantined(client, run_id, reason)]
+        records: dict[bytes, str] = {}
+        for record in found:
+            records.setdefault(signed_afresh(record, signer) if sign and signer else record.data, record.id)
+        receipts = await client.submit(records, timeout)
+        for name, receipt in zip(records.values(), receipts, strict=True):
+            say(f"{name}  {receipt.reason or receipt.status}" + (f": {receipt.detail}" if receipt.detail else ""))
+        say(f"Sent {plural(len(records), 'record')} again.")
+        return any(receipt.reason for receipt in receipts)
+
+    raise SystemExit(1 if _call(connection, send_again) else 0)
+
+
+def _headline(record: "Quarantined") -> str:
+    from claimseal.records.times import from_ms
+
+    receipt, when = record.receipt, from_ms(record.time_ms // 1000 * 1000)
+    return f"{record.id}  {when}  {receipt.run_id or '-'}  {receipt.reason}: {receipt.detail}"
+
+
+def _call(connection: "Connection", action: Callable[["Client"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from claimseal.runners.kafka.client import connect
+
+    async def call() -> T:
+        async with connect(connection) as client:
+            return await action(client)
+
+    return asyncio.run(call())

@@ -1,0 +1,42 @@
+"""`claimseal reopen`: end a freeze, for a share of the runs at a time."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.control_options import Operator, new_id, operator_options
+from claimseal.cli.journals import Time, between
+from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.lines import plural, say
+from claimseal.cli.options import option
+
+if TYPE_CHECKING:
+    from claimseal.runners.kafka.connection import Connection
+
+
+@click.command("reopen")
+@option("--percent", type=click.IntRange(1, 100), default=100, help="The share of runs that may publish.")
+@option("--since", type=Time(), help="Merge again only the sets from this time on. The chain is still checked whole.")
+@operator_options
+@connection_options
+def command(connection: "Connection", operator: Operator, percent: int, since: int | None) -> None:
+    """Replay the sealed sets and confirm their digests; then let runs publish again.
+
+    If the replay finds a fault, promotion stays as it is and the exit status is 1. A run that is admitted at one
+    share is admitted at every higher one.
+
+    \b
+    Examples:
+      claimseal reopen --percent 10 --reason "policy 5 mends it"
+      claimseal reopen
+    """
+    import asyncio
+
+    from claimseal.cli.announcing import announce
+    from claimseal.cli.replaying import Selection, reproduce
+    from claimseal.records.control import Reopening
+
+    reproduce(Selection(None, connection, None, between(since, None)))
+    record = Reopening(new_id("reopening"), percent, operator.reason, operator.actor)
+    released = asyncio.run(announce(connection, operator, record))
+    say(f"Promotion is open to {percent}% of runs; {plural(released, 'withheld run')} released.")

@@ -1,0 +1,53 @@
+"""`claimseal rollback`: publish an earlier version of a run again."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.control_options import Operator, new_id, operator_options
+from claimseal.cli.journals import Failed
+from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.lines import say
+
+if TYPE_CHECKING:
+    from claimseal.runners.kafka.connection import Connection
+
+
+@click.command("rollback")
+@click.argument("run_id", metavar="RUN")
+@click.option("--to", "version", metavar="VERSION", type=click.IntRange(min=1), required=True, help="Which version.")
+@operator_options
+@connection_options
+def command(connection: "Connection", operator: Operator, run_id: str, version: int) -> None:
+    """Publish an earlier version of a run again, as a new and higher one.
+
+    That happens only if the version's evidence, epochs and policy still hold. Otherwise the latest result is
+    withdrawn, the run is merged again from what holds today, and the exit status is 1. A rollback that would hide
+    an unresolved conflict is refused, with status 2.
+
+    \b
+    Examples:
+      claimseal rollback pricing-7 --to 1 --reason "the amendment added a broken producer"
+    """
+    import asyncio
+
+    from claimseal.ops.heads import ResultHead
+    from claimseal.ops.rollback import roll_back
+    from claimseal.records.control import Rollback
+    from claimseal.runners.kafka.client import connect
+
+    record = Rollback(new_id("rollback"), run_id, version, operator.reason, operator.actor)
+
+    async def send() -> tuple[ResultHead, str | None]:
+        async with connect(connection) as client, asyncio.timeout(operator.timeout):
+            return await roll_back(client, record, operator.to_wire(record), operator.timeout)
+
+    try:
+        head, why_not = asyncio.run(send())
+    except TimeoutError:
+        raise Failed(
+            f"no new version came in {operator.timeout:g} s. The rollback stays in Kafka; see `claimseal status`."
+        ) from None
+    if why_not:
+        raise Failed(f"{why_not}. Version {head.result_version} is {head.status}.")
+    say(f"{run_id}: version {head.result_version} is {head.status}, from the set of version {version}.")

@@ -1,0 +1,70 @@
+"""`claimseal verify`: check a journal file, offline."""
+
+import re
+from io import BufferedReader
+from pathlib import Path
+from typing import cast
+
+import click
+
+from claimseal.cli.journals import Failed, caveats, summary
+from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.options import FILE_OR_STDIN, json_option, option
+from claimseal.cli.terminal import counted, printable
+from claimseal.errors import ClaimsealError
+
+
+@click.command("verify")
+@click.argument("file", type=FILE_OR_STDIN)
+@option("--head", "heads", metavar="DIGEST", multiple=True, help="A head that you kept, which the file must hold.")
+@option("--key", "keys", metavar="ID=PUBLIC_KEY", multiple=True, help="Every result must be signed by such a key.")
+@json_option
+def command(file: Path, heads: tuple[str, ...], keys: tuple[str, ...], as_json: bool) -> None:
+    """Check a journal offline: its chain, its digests and roots, and that each result follows from its inputs.
+
+    FILE is from `claimseal export` or `claimseal merge --journal`. The exit status is 1, and the first record that
+    is wrong is named, if the check fails. A journal that was rewritten from some point to its end can agree with
+    itself; only --head or --key shows that.
+
+    \b
+    Examples:
+      claimseal verify journal.jsonl
+      claimseal verify journal.jsonl --head sha256:9f2c...
+    """
+    from claimseal.ops.verification import verify
+    from claimseal.runners.journal_chain import chained
+    from claimseal.runners.journal_file import numbered
+
+    if not all(re.fullmatch("sha256:[0-9a-f]{64}", head) for head in heads):
+        raise click.BadParameter("write sha256: and 64 hex digits, as `claimseal export` printed", param_hint="--head")
+    public_keys = dict(map(_key, keys))
+    name = "<stdin>" if str(file) == "-" else str(file)
+    with click.open_file(file, "rb") as stream:
+        try:
+            verified = verify(
+                counted(chained(numbered(cast(BufferedReader, stream), name), name), "lines"),
+                heads=heads,
+                keys=public_keys,
+            )
+        except ClaimsealError as error:
+            if as_json:
+                emit({"valid": False, "fault": printable(str(error))})
+            raise Failed(error) from error
+    notes = caveats(verified)
+    if not (heads or keys):
+        notes.append("No --head or --key was given, so a journal rewritten through to its end would pass as well.")
+    elif heads and verified.unpinned_entries:
+        notes.append(f"{plural(verified.unpinned_entries, 'entry', 'entries')} came after the heads given.")
+    if as_json:
+        counts = {"entries": verified.entries.total(), "merges": verified.merges, "results": verified.results}
+        emit({"valid": True, "head": verified.head, "signatures": verified.signatures, "caveats": notes, **counts})
+    else:
+        for line in (f"OK: {summary(verified)}", f"Head: {verified.head}", *notes):
+            say(line)
+
+
+def _key(text: str) -> tuple[str, str]:
+    found = re.fullmatch("(.+)=([A-Za-z0-9+/]{43}=)", text)
+    if found is None:
+        raise click.BadParameter("write the key's id, =, and its public key in base64", param_hint="--key")
+    return found[1], found[2]

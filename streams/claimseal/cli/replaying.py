@@ -1,0 +1,84 @@
+"""The work of `claimseal replay`."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from claimseal.cli.differences import show_changes
+from claimseal.cli.journals import Failed, caveats, journal_lines, summary
+from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.terminal import counted, warn
+from claimseal.ops.recomputation import Recomputation
+from claimseal.ops.verification import verify
+from claimseal.records.admission import ClientRecord, to_wire
+from claimseal.records.journal import JournalEntry
+from claimseal.records.outputs import Receipt
+from claimseal.records.policy import Policy
+from claimseal.records.signatures import Signer
+from claimseal.runners.journal_chain import JournalFault, Line
+from claimseal.runners.journal_file import entries_in
+from claimseal.runners.kafka.client import connect
+from claimseal.runners.kafka.connection import Connection
+
+
+@dataclass(frozen=True)
+class Selection:
+    file: Path | None
+    connection: Connection
+    run_id: str | None
+    selects: Callable[[JournalEntry], bool]
+
+    def lines(self) -> Iterator[Line]:
+        return journal_lines(self.file, self.connection, self.run_id)
+
+
+def reproduce(history: Selection, as_json: bool = False) -> None:
+    try:
+        verified = verify(history.lines(), selects=history.selects)
+    except JournalFault as fault:
+        raise Failed(fault) from fault
+    if as_json:
+        counts = {"entries": verified.entries.total(), "merges": verified.merges, "results": verified.results}
+        emit({**counts, "caveats": caveats(verified)})
+    else:
+        for line in (f"Reproduced: {summary(verified)}", *caveats(verified)):
+            say(line)
+
+
+def recompute(history: Selection, policy: Policy | None, as_json: bool) -> Recomputation:
+    try:
+        recomputation = Recomputation(entries_in(history.lines()), history.selects)
+    except JournalFault as fault:
+        raise Failed(fault) from fault
+    versions = differing = 0
+    for each in counted(recomputation.differences(policy), "versions"):
+        versions, differing = versions + 1, differing + bool(each.changes)
+        if each.changes and as_json:
+            emit(
+                {"runId": each.run_id, "resultVersion": each.version, "latest": each.is_latest, "changes": each.changes}
+            )
+        elif each.changes:
+            say(f"{each.run_id}  version {each.version}" + " (superseded)" * (not each.is_latest))
+            show_changes(each.changes)
+    if not as_json:
+        under = f" and policy {policy.name} {policy.version}" if policy else ""
+        say(f"{differing:,} of {plural(versions, 'version')} would differ under today's revocations{under}.")
+    return recomputation
+
+
+def publish(connection: Connection, by_run: Mapping[str, Sequence[ClientRecord]], signer: Signer | None) -> None:
+    async def submit() -> list[Receipt]:
+        async with connect(connection) as client:
+            receipts = await client.submit(to_wire(records[0], signer) for records in by_run.values())
+            amended = (
+                records for records, receipt in zip(by_run.values(), receipts, strict=True) if not receipt.reason
+            )
+            return receipts + await client.submit(to_wire(each, signer) for records in amended for each in records[1:])
+
+    refused = [receipt for receipt in asyncio.run(submit()) if receipt.reason]
+    for receipt in refused:
+        warn(f"{receipt.run_id}: {receipt.reason}: {receipt.detail}")
+    if refused:
+        raise Failed(f"{len(refused):,} of {plural(len(by_run), 'run')} could not be amended")
+    warn(f"Amended {plural(len(by_run), 'run')} that had another version of this policy.")
