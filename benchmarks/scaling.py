@@ -4,6 +4,7 @@
 
 Each shape is merged at growing sizes through the whole in-process pipeline. The merge is near-linear if the CPU time
 for each byte in and out stays level. It fails if that cost at the largest size is over twice that at the smallest.
+A run that the limit on a result refuses is timed, and has no such cost.
 """
 
 import json
@@ -14,7 +15,7 @@ from typing import Any
 
 import claimseal
 
-SIZES = (250, 500, 1000, 2000)
+SIZES = (125, 250, 500, 1000, 2000)
 ROUNDS = 3
 MOST_GROWTH = 2
 POLICY = {"default": {"rules": ["stronger_evidence", "recency", "independent_support"]}}
@@ -53,8 +54,8 @@ def envelope(n: int, claim: dict[str, Any]) -> bytes:
     return json.dumps(record).encode()
 
 
-def measure(shape: str, size: int) -> float:
-    """Prints one row. Returns the CPU seconds for each byte in and out."""
+def measure(shape: str, size: int) -> float | None:
+    """Prints one row. Returns the CPU seconds for each byte in and out, unless the run was refused."""
     opening = {
         "schemaVersion": "run-opened.v1",
         "runId": "run",
@@ -68,18 +69,15 @@ def measure(shape: str, size: int) -> float:
         times.append(time.process_time() - start)
     (result,) = merged.results
     size_bytes = sum(map(len, records + merged.lines))
-    outcome = result.reason or f"{len(result.answers):,} answers"
     cost = min(times) / size_bytes
-    print(
-        f"{shape:34}{size:>9,}{min(times) * 1e3:>8.0f}{size_bytes / 1e6:>15.1f}{cost * 1e9:>9.0f}   {outcome}",
-        flush=True,
-    )
-    return cost
+    outcome = f"   {result.reason}" if result.reason else f"{size_bytes / 1e6:>15.1f}{cost * 1e9:>9.0f}"
+    print(f"{shape:34}{size:>9,}{min(times) * 1e3:>8.0f}{outcome}", flush=True)
+    return None if result.reason else cost
 
 
 def main() -> None:
     print(f"{'':34}{'producers':>9}{'ms':>8}{'MB in and out':>15}{'ns/byte':>9}")
-    costs = {shape: [measure(shape, size) for size in SIZES] for shape in SHAPES}
+    costs = {shape: [cost for size in SIZES if (cost := measure(shape, size))] for shape in SHAPES}
     if steep := [shape for shape, each in costs.items() if each[-1] > MOST_GROWTH * each[0]]:
         raise SystemExit(f"not near-linear: {'; '.join(steep)}")
 

@@ -1,7 +1,9 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from claimseal.records.policy import Policy, Predicate, Sources
 from claimseal.records.policy_reading import PolicyError, idle_keys, policy_from_json, policy_from_toml
 
 
@@ -51,3 +53,10 @@ def test_keys_without_effect_are_named():
     policy = policy_from_toml('predicates.p = {kind = "security", rules = ["independent_support"], min_share = 0.5}')
     assert [note.partition(":")[0] for note in idle_keys(policy)] == ["predicates.p.rules", "predicates.p.min_share"]
     assert idle_keys(policy_from_toml('default = {rules = ["independent_support"], min_share = 0.5}')) == []
+
+
+def test_the_guides_example_is_valid_and_the_guide_names_every_key():
+    guide = (Path(__file__).parents[2] / "docs" / "policies.md").read_text(encoding="utf-8")
+    assert idle_keys(policy_from_toml(re.search(r"```toml\n(.*?)```", guide, re.DOTALL)[1])) == []
+    keys = [key for table in (Policy, Predicate, Sources) for key in table.__struct_fields__]
+    assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", guide)] == []

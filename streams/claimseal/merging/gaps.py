@@ -11,6 +11,7 @@ from claimseal.records.names import nearest
 
 NAMES_LOOKED_UP = 200
 """How many of a run's undeclared names are compared with every declared one. The rest are tried for one slip only."""
+_CACHED_CHARACTERS = 4096
 _NAME_CHARACTERS = range(5, 65)
 _SEPARATORS = re.compile(r"[\W_]+")
 _NOT_DIGITS = re.compile(r"\D+")
@@ -28,7 +29,7 @@ def schema_gaps(topics: list[Topic]) -> list[SchemaGap]:
 
 def undeclared_predicates(topics: list[Topic], book: Rulebook) -> list[UndeclaredPredicate]:
     names = frozenset([topic.predicate for topic in topics if topic.terms is book.default])
-    look_up = _with_near_names if sum(map(len, names)) < 4096 else _with_near_names.__wrapped__
+    look_up = _with_near_names if sum(map(len, names)) < _CACHED_CHARACTERS else _with_near_names.__wrapped__
     return list(look_up(names, book)) if names else []
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from claimseal.lineage.sources import normalise
 from claimseal.merging.patterns import matcher
 from claimseal.merging.values import Reader, reader
+from claimseal.records.memo import memoised
 from claimseal.records.names import fold
 from claimseal.records.policy import RULED_KINDS, Policy, Predicate, RuleName
 from claimseal.records.policy_reading import policy_from_json
@@ -43,7 +44,7 @@ class Rulebook:
                 self._named.setdefault(normalise(entry), []).append(index)
                 if "*" in entry:
                     self._patterns.append((matcher(entry), index))
-        self.origin_groups = lru_cache(maxsize=16384)(self._origin_groups)
+        self.origin_groups = memoised(self._origin_groups)
         self.linked_groups = [groups for entry in self._named if len(groups := self._origin_groups(entry)) > 1]
         """`same_origin` groups that share an entry, and so are one, whether or not a run cites that entry."""
 
@@ -63,7 +64,7 @@ def rulebook(policy_json: bytes) -> Rulebook:
 
 def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     matchers = [matcher(pattern) for pattern in patterns]
-    return lru_cache(maxsize=16384)(lambda source: any(matches(normalise(source)) for matches in matchers))
+    return memoised(lambda source: any(matches(normalise(source)) for matches in matchers))
 
 
 def _terms(predicate: Predicate, policy: Policy) -> Terms:

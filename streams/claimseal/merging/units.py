@@ -5,6 +5,7 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
+from claimseal.records.memo import memoised
 from claimseal.records.names import fold
 
 SIGNIFICANT_DIGITS = 12
@@ -36,7 +37,7 @@ def convert(number: float, unit: str | None, to: str | None) -> float | None:
     return rounded if math.isfinite(rounded) else None
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def dimension(unit: str) -> tuple[str, str]:
     """Equal for units that convert to each other. A unit unknown to pint is a label, compared as names are.
 
@@ -46,7 +47,7 @@ def dimension(unit: str) -> tuple[str, str]:
     return ("label", fold(unit)) if parsed is None else ("unit", parsed[1])
 
 
-@lru_cache(maxsize=4096)
+@memoised
 def _parse(unit: str) -> tuple[Any, str] | None:
     if len(unit) > UNIT_CHARACTERS or not _PLAIN_UNIT.fullmatch(unit):
         return None

@@ -16,7 +16,6 @@ Reading = tuple[Key, Any, str | None]
 Reader = Callable[[Any, str | None, Predicate], Reading | None]
 """From a value, its unit and its predicate. None means unreadable."""
 
-_CACHED_CHARACTERS = 200
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
@@ -26,7 +25,7 @@ _BOOLEANS = {
 def read_auto(value: Any, unit: str | None, predicate: Predicate) -> Reading:
     kind = type(value)
     if kind is str:
-        return fold(value) if len(value) < _CACHED_CHARACTERS else fold.__wrapped__(value), value, unit
+        return fold(value), value, unit
     if kind is int and abs(value) <= MAX_SAFE_INTEGER:
         return str(value), value, unit
     # As bytes, a list or an object equals no text.
