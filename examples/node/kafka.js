@@ -1,11 +1,11 @@
 // A KafkaJS client that can read what a claimseal worker writes.
+import { decompress } from 'fzstd'
 import kafkajs from 'kafkajs'
-import lz4 from 'lz4js'
 
 const { CompressionCodecs, CompressionTypes, Kafka, Partitioners, logLevel } = kafkajs
 
-// Workers compress with LZ4, which KafkaJS leaves to a codec.
-CompressionCodecs[CompressionTypes.LZ4] = () => ({ decompress: async (frame) => Buffer.from(lz4.decompress(frame)) })
+// Workers compress with zstd, which KafkaJS leaves to a codec.
+CompressionCodecs[CompressionTypes.ZSTD] = () => ({ decompress: async (frame) => Buffer.from(decompress(frame)) })
 
 export function connect(bootstrap) {
   const kafka = new Kafka({ brokers: bootstrap.split(','), logLevel: logLevel.NOTHING })

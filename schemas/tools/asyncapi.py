@@ -12,7 +12,7 @@ from claimseal.wire.catalog import INPUTS, OUTPUTS, RECORDS, Schema
 
 _ABOUT = """\
 Fleets write to `candidates` and operators to `control`, in JSON or Avro. A worker writes the other topics, in \
-transactions and compressed with LZ4: read them with `isolation.level=read_committed`. A record that concerns one run \
+transactions and compressed with zstd: read them with `isolation.level=read_committed`. A record that concerns one run \
 has its `runId` as the key, on the partition that Java's default partitioner (murmur2) gives. Topics under the prefix \
 that are not listed here are the workers' own."""
 

@@ -48,8 +48,9 @@ def breaks(released: Iterable[Released], current: Iterable[Released]) -> list[st
 
 def _avro_breaks(old: Schema, new: Schema) -> Iterator[str]:
     before, after = (avro.schema.parse(json.dumps(schema)) for schema in (old, new))
+    checker = ReaderWriterCompatibilityChecker()  # type: ignore[no-untyped-call]
     for who, reader, writer in (("a new reader", after, before), ("an old reader", before, after)):
-        result = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
+        result = checker.get_compatibility(reader, writer)
         yield from (f"{who} fails on {message}" for message in sorted(result.messages))
 
 

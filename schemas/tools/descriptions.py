@@ -4,7 +4,7 @@ import ast
 from functools import cache
 from inspect import getsource
 from itertools import pairwise
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec import Struct, inspect
 
@@ -23,11 +23,12 @@ def docstring(kind: type, field: inspect.Field | None) -> str:
 
 def with_values(kind: type, field: inspect.Field | None) -> str:
     """The docstring, and what an Avro type leaves unsaid."""
-    return " ".join(filter(None, [docstring(kind, field), field and _values(field.type)]))
+    return " ".join(filter(None, [docstring(kind, field), _values(field.type) if field else ""]))
 
 
-def choices(shape: inspect.EnumType | inspect.LiteralType) -> list[str]:
-    return sorted([member.value for member in shape.cls] if isinstance(shape, inspect.EnumType) else shape.values)
+def choices(shape: inspect.EnumType | inspect.LiteralType) -> list[Any]:
+    values: Any = [member.value for member in shape.cls] if isinstance(shape, inspect.EnumType) else shape.values
+    return sorted(values)
 
 
 def _values(shape: inspect.Type) -> str:

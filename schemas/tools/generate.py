@@ -5,8 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
+from claimseal.ops.proofs import InclusionProof
+from claimseal.records.base import schema_version
 from claimseal.records.policy import Policy
+from claimseal.runners.journal_chain import JournalEnd, JournalStart
 from claimseal.wire.avro_schema import avro_schema
 from claimseal.wire.catalog import RECORDS, Released
 from claimseal.wire.container import LINE_SCHEMA
@@ -17,10 +21,14 @@ from schemas.tools.json_schema import json_schema
 
 FOLDER = Path(__file__).parent.parent
 
+_STORED: tuple[type[Struct], ...] = (JournalStart, JournalEnd, InclusionProof)
+FILE_FORMATS: dict[str, type[Struct]] = {"policy": Policy} | {schema_version(kind): kind for kind in _STORED}
+"""These are never on a topic, so they have no Avro schema."""
+
 
 def generated() -> dict[Path, str]:
     documents = {
-        **{f"json/{name}.schema.json": json_schema(kind) for name, kind in (RECORDS | {"policy": Policy}).items()},
+        **{f"json/{name}.schema.json": json_schema(kind) for name, kind in (RECORDS | FILE_FORMATS).items()},
         **{f"avro/{name}.avsc": avro_schema(kind, with_values) for name, kind in RECORDS.items()},
         "avro/journal-line.v1.avsc": LINE_SCHEMA,
         **{f"vectors/{name}.json": cases for name, cases in vectors.vectors().items()},
@@ -39,7 +47,7 @@ def shapes() -> list[Released]:
         Released(name, without_prose(json_schema(kind)), without_prose(avro_schema(kind)))
         for name, kind in RECORDS.items()
     ]
-    return [*records, Released("policy", without_prose(json_schema(Policy)))]
+    return records + [Released(name, without_prose(json_schema(kind))) for name, kind in FILE_FORMATS.items()]
 
 
 def _text(document: Any) -> str:

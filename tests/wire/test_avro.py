@@ -167,3 +167,7 @@ def test_an_output_with_a_newer_mergers_field_is_published_whole_as_json(caplog)
     record = dump(sample("arbitration-decision.v1", full=False) | {"addedLater": 1})
     assert AVRO.publish(record) == record
     assert "addedLater" in caplog.text
+
+
+def test_a_byte_order_mark_is_no_part_of_a_record():
+    assert AVRO.encode(b"\xef\xbb\xbf" + dump(ENVELOPE) + b"\r\n") == AVRO.encode(dump(ENVELOPE))

@@ -2,6 +2,9 @@
 
 import json
 
+from click.testing import CliRunner
+
+from claimseal.cli import main
 from claimseal.records.canonical import digest_of
 from claimseal.runners.kafka.topics import Topic
 from claimseal.wire.codec import Codec
@@ -13,7 +16,9 @@ from tests.wire.samples import apache_body, confluent, dump, envelope_datum, pub
 AVRO = Codec(encoding="avro")
 
 
-def test_a_run_in_three_encodings_outlasts_a_registry_outage_and_gives_the_digest_of_json(pipeline, start_worker):
+def test_a_run_in_three_encodings_outlasts_a_registry_outage_and_gives_the_digest_of_json(
+    pipeline, start_worker, tmp_path
+):
     revocation, opening, first, second, third = RUN
     schema = published("avro/result-envelope.v1.avsc")
     damaged = AVRO.encode(dump(second))[:-5]
@@ -37,3 +42,9 @@ def test_a_run_in_three_encodings_outlasts_a_registry_outage_and_gives_the_diges
     for topic in (Topic.CANONICAL, Topic.DECISIONS, Topic.RECEIPTS):
         assert {value[:2] for value in values(pipeline, topic)} == {b"\xc3\x01"}
     assert {value[:1] for value in values(pipeline, Topic.JOURNAL)} == {b"{"}
+
+    exported = pipeline.cli("export", tmp_path / "journal.avro")
+    assert exported.returncode == 0, exported.stderr
+    verified = CliRunner().invoke(main, ["verify", str(tmp_path / "journal.avro")])
+    assert verified.exit_code == 0, verified.output  # it replays the refusal and the framed record with no registry
+    assert json.loads(pipeline.cli("watch", "--no-follow", "--json").stdout) == result

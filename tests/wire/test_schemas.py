@@ -14,7 +14,7 @@ from claimseal.runners.local import RECORD_STREAMS
 from claimseal.runs.effects import Stream
 from claimseal.wire.catalog import INPUTS, OUTPUTS, RECORDS, released
 from schemas.tools.asyncapi import CHANNELS
-from schemas.tools.generate import generated, on_disk, shapes
+from schemas.tools.generate import FILE_FORMATS, generated, on_disk, shapes
 from schemas.tools.json_schema import json_schema
 from tests.wire.samples import dump, sample, story_outputs
 
@@ -60,7 +60,7 @@ def test_the_published_files_are_those_that_the_types_give():
     assert not stale, "run `make schemas`"
 
 
-@pytest.mark.parametrize("kind", [*RECORDS.values(), Policy])
+@pytest.mark.parametrize("kind", (RECORDS | FILE_FORMATS).values())
 def test_each_json_schema_is_valid_draft_7(kind):
     Draft7Validator.check_schema(json_schema(kind))
 

@@ -9,6 +9,7 @@ fastavro and the registry's client load only when a record needs them.
 """
 
 import asyncio
+import codecs
 import logging
 from typing import TYPE_CHECKING, Literal
 
@@ -90,7 +91,7 @@ class Codec:
         from claimseal.wire.layout import current
 
         try:
-            document = jiter.from_json(record, catch_duplicate_keys=True)
+            document = jiter.from_json(record.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True)
             name = document.get("schemaVersion") if isinstance(document, dict) else None
             if not isinstance(name, str) or name not in catalog.RECORDS:
                 raise NoJsonForm("schemaVersion: missing, or not known")

@@ -30,7 +30,7 @@ LINE_SCHEMA: Schema = {
     ],
 }
 
-_DAMAGE = (EOFError, LookupError, TypeError, ValueError, OverflowError, MemoryError, zlib.error)
+_DAMAGE = (EOFError, LookupError, TypeError, ValueError, OverflowError, MemoryError, RecursionError, zlib.error)
 
 
 class _Columns(msgspec.Struct, rename="camel"):

@@ -65,7 +65,8 @@ class Registry:
                 return None
             raise self._unavailable(f"give schema {schema_id}", error) from error
         if not isinstance(found.schema_str, str):
-            self._client.clear_caches()  # or the client would give this answer for ever
+            # Left in the cache, this answer would be given for ever.
+            self._client.clear_caches()  # type: ignore[no-untyped-call]
             raise self._unavailable(f"give schema {schema_id}", ValueError("its answer holds no schema"))
         return found
 
