@@ -18,6 +18,7 @@ def digest(text):
         ("", 'evidence_rank = ["primary_quote", "reported_speech", "inference"]'),
         ('kind = "normative"\n', 'rules = ["primary_source"]'),
         ('kind = "measurement"\n', 'type = "number"'),
+        ('kind = "measurement"\n', 'type = "auto"'),
     ],
 )
 @pytest.mark.parametrize("table", ["[default]\n", "[predicates.p]\n"])

@@ -56,6 +56,7 @@ def test_exact_folds_nothing(first, second):
         ('unit = "km/h"', "10 m/s", None, 36),
         ('unit = "m^2"', "1 km²", None, 1000000),
         ('unit = "m^2"', "2 square meters", None, 2),
+        ('unit = "mW"', -120, "dBm", 1e-12),
         ('unit = "degC"', 32, "°F", 0),
         ('unit = "h"', 1, "min", 0.0166666666667),
         ('unit = "eV"', "5eV", None, 5),

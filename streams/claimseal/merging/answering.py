@@ -121,8 +121,9 @@ def recheck_of(contest: Contest, seal: Seal) -> RecheckRequest | None:
     )
 
 
-def _date(position: Position) -> str:
-    return spell(instant(position.claims[0].sent.as_of))
+def _date(position: Position) -> str | None:
+    time = position.claims[0].sent.as_of
+    return time and spell(instant(time))
 
 
 def review_of(answer: Answer, high_risk: bool, seal: Seal) -> ReviewRequest:

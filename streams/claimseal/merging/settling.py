@@ -113,4 +113,4 @@ def _contest_dates(contest: Contest, winner: Position) -> set[datetime]:
     if len(left) < len(dates):
         lost = {loser.claim for loser in contest.losers}
         contest.standing = [position([claim for claim in winner.claims if claim.ref not in lost], contest.terms)]
-    return {instant(each.claims[0].sent.as_of) for each in left}
+    return {instant(time) for each in left if (time := each.claims[0].sent.as_of)}

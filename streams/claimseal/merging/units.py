@@ -29,10 +29,11 @@ def convert(number: float, unit: str | None, to: str | None) -> float | None:
         return number
     try:
         factor = _factor(unit, to)
-        # A scale with an offset leaves a residue near zero (32 °F is 6e-14 °C) that significant digits would keep.
-        converted = round(_by_pint(number, unit, to), 10) if factor is None else number * factor
+        converted = _by_pint(number, unit, to) if factor is None else number * factor
     except (ArithmeticError, TypeError, ValueError):
         return None
+    if factor is None and dimension(to)[1] == "kelvin":
+        converted = round(converted, 10)  # an offset leaves a residue that significant digits keep: 32 °F is 6e-14 °C
     rounded = float(f"{converted:.{SIGNIFICANT_DIGITS}g}")
     return rounded if math.isfinite(rounded) else None
 

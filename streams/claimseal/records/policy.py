@@ -50,7 +50,8 @@ class Predicate(Section, frozen=True):
 
     @property
     def value_type(self) -> ValueType:
-        return self.type or ("number" if self.kind == "measurement" else "auto")
+        stated = self.type or "auto"
+        return "number" if stated == "auto" and self.kind == "measurement" else stated
 
     @property
     def rule_names(self) -> tuple[RuleName, ...]:
@@ -67,7 +68,7 @@ class Predicate(Section, frozen=True):
         implied = Predicate(kind=self.kind)
         return structs.replace(
             self,
-            type=None if self.type == implied.value_type else self.type,
+            type=None if self.value_type == implied.value_type else self.type,
             rules=None if self.rules == implied.rule_names else self.rules,
             evidence_rank=None if self.evidence_rank == evidence_rank else self.evidence_rank,
             compare=implied.compare if "asOf" in self.compare else ("value",),
