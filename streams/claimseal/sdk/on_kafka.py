@@ -128,7 +128,8 @@ class OnKafka:
         try:
             yield Wait(future)
         finally:
-            _cancel(future)
+            if not awaited:  # a record goes out even if its sender is cancelled, or its run would wait for it
+                _cancel(future)
         if future.cancelled():
             self.poll()
         return future.result()
