@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from claimseal.runners.port import Fetched, Message, Topic
+from tests.simulation.checker import TOPICS, History
 
 
 @dataclass(eq=False)
@@ -81,3 +82,6 @@ class Broker:
     def committed(self, topic):
         logs = (self.logs[topic, partition] for partition in range(self.partitions))
         return [message for log in logs for message, transaction in log if message and transaction.state == "committed"]
+
+    def history(self):
+        return History({topic: self.committed(topic) for topic in TOPICS}, self.partitions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from claimseal.runners.batch import Observer, Registrar
 from claimseal.runners.port import Topic
 from claimseal.runners.store import LocalCopy
+from claimseal.runs.rows import decode_key, encode_row
 from tests.simulation.world import Sleep
 
 FAULTS = (
@@ -166,6 +167,10 @@ class Owner:
     @property
     def is_at_rest(self):
         """All its input is applied, and nothing waits for a time to come."""
+        return self.has_caught_up and not self.registrar.store.alarms()
+
+    @property
+    def has_caught_up(self):
         if self.registrar is None or len(self._running) > 1 or not self._rightful.is_idle:
             return False
         logs = self.world.broker.logs
@@ -173,7 +178,14 @@ class Owner:
             place = (Topic.CONTROL, 0) if name in ("control", "deadlines") else (name, self.partition)
             if offset < len(logs[place]):
                 return False
-        return not self.registrar.store.alarms()
+        return True
+
+    def copy_matches_changelog(self, owners):
+        changelog = self.world.broker.fetch(Topic.RUNS, self.partition, 0, 10**9).messages
+        latest = {decode_key(message.key): message.value for message in changelog}
+        rows = ((owner, *pair) for owner in owners for pair in self.registrar.store.rows(owner))
+        copy = {(owner, type(row).__name__, item): encode_row(row) for owner, item, row in rows}
+        return copy == {key: body for key, body in latest.items() if body is not None}
 
     async def _serve(self, delay_ms):
         await Sleep(delay_ms)

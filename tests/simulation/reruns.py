@@ -44,7 +44,7 @@ def merge_in_process(history, chance, most=1):
         run, members = seal["runId"], seal["members"]
         expected = [{name: member[name] for name in ("node", "required", "role")} for member in members]
         sent = [records.opening(run, *chance.sample(expected, len(expected)), inputs=seal.get("inputs", []))]
-        sent += envelopes + chance.sample(envelopes, 1)
+        sent += envelopes + envelopes[:1]
         for member in members:
             if member["state"] in ("FAILED", "SKIPPED"):
                 closed = {"runId": run, "producer": records.producer(member["node"]), "state": member["state"]}

@@ -1,14 +1,19 @@
 """One seed, from its first record to the checker's verdict."""
 
+import contextlib
 import random
 from collections import Counter
 from dataclasses import dataclass
+from unittest import mock
 
 from claimseal.records.journal import Settings
 from claimseal.records.limits import Limits
+from claimseal.runners import inbox
 from claimseal.runners.batch import Options
 from claimseal.runners.port import Topic
 from claimseal.runners.restore import TOMBSTONE_RETENTION_MS
+from claimseal.runs import table
+from claimseal.runs.rows import PARTITION
 from tests.simulation import agents, registrars, reruns, workload
 from tests.simulation.checker import History, Violation, check
 from tests.simulation.world import Sleep, World
@@ -21,7 +26,7 @@ FAULTS = {
     "dropped set": 0.6,
     **dict.fromkeys(("wiped disk", "compaction"), 0.4),
     "clock jump": 0.3,
-    "eight-day outage": 0.03,
+    "eight-day outage": 0.06,
 }
 """The highest rate of each."""
 MOST_TURNS = 40_000
@@ -37,11 +42,13 @@ class Outcome:
     history: History
 
 
-def simulate(seed, trace=None):
+def simulate(seed, trace=None, focus=()):
+    """`focus` names faults and features that this seed must have."""
     world = World(seed, random.Random(f"partitions {seed}").choice((1, 2, 2, 3)), trace)
     chance = world.random
     world.rates = {fault: most * chance.random() for fault, most in FAULTS.items() if chance.random() < 0.6}
-    clients = workload.Workload(world)
+    world.rates |= {fault: FAULTS[fault] for fault in focus if fault in FAULTS}
+    clients = workload.Workload(world, focus)
     signer = workload.signer("w") if clients.is_signed else None
     hosts = [registrars.Host(_options(chance, signer)) for _ in range(2)]
     owners = [registrars.Owner(world, partition, hosts) for partition in range(world.broker.partitions)]
@@ -54,17 +61,26 @@ def simulate(seed, trace=None):
     def is_at_rest():
         return not (world.rates or clients.busy or mergers.busy) and all(owner.is_at_rest for owner in owners)
 
-    try:
+    with contextlib.closing(world), _small_buffers(chance):
         came_to_rest = world.run_until(lambda: is_flooded() or is_at_rest(), MOST_TURNS) and not is_flooded()
-    finally:
-        world.close()
-    topics = {topic.value: world.broker.committed(topic) for topic in Topic}
-    history = History(topics, world.broker.partitions)
+    history = world.broker.history()
     if not came_to_rest:
         return Outcome([Violation(1, "the pipeline never came to rest")], world.seen, history)
-    violations = check(history, clocks_agree=not world.seen["clock jump"])
+    astray = [owner.partition for owner in owners if not owner.copy_matches_changelog([PARTITION, *workload.RUNS])]
+    violations = [Violation(2, f"the local copy of partition {each} differs from its changelog") for each in astray]
+    violations += check(history, clocks_agree=not world.seen["clock jump"])
     violations += reruns.replay(history) + reruns.merge_in_process(history, chance)
     return Outcome(violations, world.seen + history.kinds(), history)
+
+
+@contextlib.contextmanager
+def _small_buffers(chance):
+    """A few records are then enough to pause a topic, and to push open runs out of memory."""
+    with (
+        mock.patch.object(inbox, "QUEUE_BYTES", chance.choice((1000, inbox.QUEUE_BYTES))),
+        mock.patch.object(table, "CACHED_RUNS", chance.choice((1, table.CACHED_RUNS))),
+    ):
+        yield
 
 
 def _options(chance, signer):

@@ -28,6 +28,7 @@ PREDICATES = {
     "checked": {"check_evidence": True},
     "story": {"kind": "narrative"},
 }
+RUNS = ("run-0", "run-1", "run-2", "rün\0\n3")
 NODES = ("a", "b", "c", "d")
 PAGES = ("one.example/p", "two.example/p", "three.example/p", "crm:4")
 JUNK = (None, b"", b"\xff\x00\x1b[2J", b"[1]", b'{"runId":"run-0"}', b'{"schemaVersion":"x.v9"}', b" " * 5000)
@@ -40,13 +41,18 @@ def signer(key_id):
     return Signer(key_id, key_id.encode().ljust(32))
 
 
+def topic_of(record):
+    return Topic.CONTROL if record["schemaVersion"].startswith(_CONTROL) else Topic.CANDIDATES
+
+
 class Workload:
-    def __init__(self, world):
+    def __init__(self, world, focus=()):
         self._world, self._random = world, world.random
         self._features = {name for name in FEATURES if self._chance(0.75 if name == "revocations" else 0.5)}
+        self._features.update(focus)
         self.is_signed = self._chance(0.1)
         self.busy = 0
-        self._runs = [f"run-{number}" for number in range(world.between(1, 4))]
+        self.runs = list(RUNS[: world.between(1, 4)])
         inspected = ["checked", "story"] * ("inspections" in self._features)
         self._predicates = self._random.sample([*list(PREDICATES)[:6], *inspected], 2)
         self._envelopes, self._revocations = [], []
@@ -140,7 +146,7 @@ class Workload:
 
     def _source(self):
         if self._may("chains", 0.35):
-            return f"result:{self._pick(self._runs)}@{self._pick((1, 1, 1, 2, 3))}"
+            return f"result:{self._pick(self.runs)}@{self._pick((1, 1, 1, 2, 3))}"
         if self._may("derivation", 0.15):
             return f"claim:{self._pick(NODES[:2])}-1/k0"
         page = self._pick(PAGES)
@@ -151,7 +157,7 @@ class Workload:
     async def _operate(self):
         self._send(self._policy("first"))
         await Sleep(10)
-        for run in self._runs:
+        for run in self.runs:
             self._start(self._orchestrate(run), 1500)
         actions = {
             "revocations": self._revoke,
@@ -179,7 +185,7 @@ class Workload:
         await action()
 
     async def _revoke(self):
-        envelope = self._pick(self._envelopes or [self._envelope(self._pick(self._runs), "a", 1)])
+        envelope = self._pick(self._envelopes or [self._envelope(self._pick(self.runs), "a", 1)])
         name, run, item = f"rev-{len(self._revocations)}", envelope["runId"], self._pick(envelope["evidence"])
         source = self._pick([item["source"], *item.get("derivedFrom", ())])
         targets = [
@@ -231,7 +237,7 @@ class Workload:
 
     async def _call_deadline(self):
         generation = self._pick(({}, {}, {"sealGeneration": 1}))
-        self._send(records.deadline(self._pick(self._runs), self._pick(("optional", "required")), **generation))
+        self._send(records.deadline(self._pick(self.runs), self._pick(("optional", "required")), **generation))
 
     async def _send_junk(self):
         strays = [json.dumps(each).encode() for each in (records.deadline("run-0"), records.opening("stray"))]
@@ -246,7 +252,7 @@ class Workload:
         if self.is_signed and not self._may("mistakes", 0.05):
             key = signer(self._pick(("k1", "k2")) if "producer" in record else "ops")
             record = record | {"signature": {"keyId": key.key_id, "value": key.sign(rfc8785.dumps(record)).value}}
-        topic = Topic.CONTROL if record["schemaVersion"].startswith(_CONTROL) else Topic.CANDIDATES
+        topic = topic_of(record)
         self._deliver(topic, record.get("runId"), record)
         if self._world.strikes("redelivery"):
             self._start(self._redeliver(topic, dict(reversed(record.items()))), 1500)

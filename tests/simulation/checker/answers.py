@@ -24,6 +24,8 @@ def only_written_rules_settle(history):
     for result, seal, envelopes in history.merged:
         merge = _Merge(history, result, seal, envelopes)
         faults = list(merge.claims_left_out())
+        if any(approval[name] != result[name] for approval in seal.get("approvals", ()) for name in _BOUND):
+            faults.append("it was merged with an approval for another set or epoch")
         for answer in result["answers"]:
             if set(claims_taking_part(answer)) <= merge.claims.keys():
                 faults += merge.judge(answer, approved[*map(result.get, _BOUND), answer["answerId"]])
@@ -75,13 +77,13 @@ class _Merge:
             positions[self._value(claim)].append(claim)
         for loser in answer["rejected"]:
             claim, reason = loser["claim"], loser["reason"]
+            won, lost = positions[json.dumps(answer["value"])], positions[self._value(claim)]
             if reason == "NOT_APPROVED" and not approved & set(winners):
                 yield f"{claim} lost to an approval that nobody gave for this set and these epochs"
             elif reason in _RULES and _RULES[reason] not in rules:
                 yield f"{claim} lost to {_RULES[reason]}, which is not a rule of {answer['predicate']}"
-            elif reason in _RULES and self._value(claim) != (won := json.dumps(answer["value"])):
-                if not self._could_beat(reason, terms, positions[won], positions[self._value(claim)]):
-                    yield f"{claim} lost as {reason} to a position that is no better"
+            elif reason in _RULES and lost is not won and not self._could_beat(reason, terms, won, lost):
+                yield f"{claim} lost as {reason} to a position that is no better"
 
     def _could_beat(self, reason, terms, winners, losers):
         if reason == "WEAKER_EVIDENCE":

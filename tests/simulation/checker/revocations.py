@@ -30,7 +30,7 @@ class _Partition:
         for entry, following in pairwise([*entries, {"step": None}]):
             record = self._history.accepted.get(place_of(entry), {}) if "place" in entry else {}
             _apply(record, self._standing)
-            sweeping = record["target"] if "target" in record else sweeping
+            sweeping = record.get("target", sweeping)
             for result in filter(None, map(results.get, entry.get("published", ()))):
                 self._latest[result["runId"]] = result
                 if result["status"] == "PUBLISHED" and (seal := self._history.seal_of(result)):

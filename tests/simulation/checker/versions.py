@@ -51,7 +51,7 @@ def each_last_seal_is_published(history):
     gates = [r for r in history.accepted.values() if r["schemaVersion"] in ("freeze.v1", "reopening.v1")]
     if gates and gates[-1].get("percent") != 100:
         return
-    last = {run: generation for run, generation in sorted(history.seals)}
+    last = dict(sorted(history.seals))
     for run in (opening["runId"] for opening in history.accepted_as("run-opened.v1").values()):
         merged = [result["sealGeneration"] for result in history.versions.get(run, ()) if "decisionDigest" in result]
         if run not in last or merged[-1:] != [last[run]]:

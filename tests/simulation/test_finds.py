@@ -1,0 +1,79 @@
+"""Faults that the product once had."""
+
+import dataclasses
+
+import pytest
+
+from claimseal.records.journal import Settings
+from claimseal.records.limits import Limits
+from claimseal.records.times import from_ms
+from tests.simulation.records import amendment, approval, envelope, opening, operation, revocation
+
+
+def publish_citing(stage, run, *sources):
+    evidence = [{"evidenceId": f"e{n}", "kind": "inference", "source": source} for n, source in enumerate(sources)]
+    finding = envelope(run, "a", evidence=evidence)
+    finding["claims"][0]["evidence"] = [item["evidenceId"] for item in evidence]
+    stage.send(opening(run, "a"), finding)
+    stage.publish(run)
+
+
+def derived_revocations(stage):
+    return len(stage.history.accepted_as("revocation.v1")) - 1
+
+
+def test_results_that_cite_each_other_are_not_revoked_for_ever(stage):
+    publish_citing(stage, "first", "page", "result:second@1")
+    publish_citing(stage, "second", "result:first@1")
+    stage.send(revocation("r", "source", "page"))
+    stage.publish("first", "second")
+
+    assert derived_revocations(stage) == 2
+    assert stage.violations() == []
+
+
+def test_a_revocation_costs_one_record_for_each_result_and_not_for_each_path_to_it(stage):
+    sources = ["page"]
+    for layer in range(5):
+        for run in (f"left-{layer}", f"right-{layer}"):
+            publish_citing(stage, run, *sources)
+        sources = [f"result:left-{layer}@1", f"result:right-{layer}@1"]
+    stage.send(revocation("r", "source", "page"))
+
+    assert derived_revocations(stage) == 10
+    assert stage.course("right-4") == ["PUBLISHED", "REVOCATION"]
+
+
+def test_the_journal_replays_after_a_worker_with_other_limits_took_over_in_mid_sweep(stage):
+    runs = [f"run-{number}" for number in range(6)]
+    for run in runs:
+        publish_citing(stage, run, "page")
+
+    def restart(**options):
+        stage.host.options = dataclasses.replace(stage.host.options, **options)
+        for owner in stage.owners:
+            owner.kill()
+        stage.wait(3000 if "batch_steps" in options else 0)
+
+    restart(batch_steps=1)
+    stage.append(revocation("r", "source", "page"))
+    stage.run_until(lambda: len(stage.history.results) > len(runs))
+    restart(settings=Settings(Limits(claims=7)))
+    stage.publish(*runs)
+
+    assert any("sweep settings sweep" in " ".join(e["step"] for e in entries) for entries in stage.history.journal)
+    assert stage.violations() == []
+
+
+@pytest.mark.parametrize("delaying", [operation("freeze", freezeId="f"), amendment("run", 2, "a", "b", "c")])
+def test_an_expired_approval_is_withdrawn_though_the_next_merge_is_held_up(stage, delaying):
+    stage.send(opening("run", "a", "b"), envelope("run", "a", "yes"), envelope("run", "b", "no"))
+    stage.publish("run")
+    (tie,) = stage.results("run")
+    stage.send(approval(tie, tie["answers"][0], "a-1/k0", from_ms(stage.world.now_ms() + 5000)))
+    stage.publish("run")
+    stage.wait(8000)
+    stage.send(delaying)
+    stage.publish("run")
+
+    assert stage.course("run") == ["PUBLISHED", "PUBLISHED", "APPROVAL_EXPIRED"]
