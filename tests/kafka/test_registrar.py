@@ -9,12 +9,14 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError
 
 from claimseal.errors import ClaimsealError
 from claimseal.records.control import Screening
 from claimseal.records.limits import Limits
 from claimseal.runners.batch import Observer, Options, Registrar
+from claimseal.runners.broker import Cluster
 from claimseal.runners.kafka import topics
 from claimseal.runners.kafka.log import KafkaLog, open_log
 from claimseal.runners.kafka.worker import Worker
@@ -165,6 +167,17 @@ def test_a_backlog_is_judged_by_when_it_reached_the_broker(pipeline):
     assert [receipt.reason or receipt.status for receipt in seen.receipts] == ["ACCEPTED", "ACCEPTED", "LATE"]
 
 
+def test_a_deadline_record_takes_its_place_among_a_backlog_of_candidates(pipeline):
+    pipeline.send(opened("r", "ab"), envelope("r", "a"))
+    pipeline.send({"schemaVersion": "deadline-reached.v1", "runId": "r", "deadline": "required"})
+    pipeline.send(envelope("r", "b"))
+
+    seen = register(pipeline, receipts(4))
+
+    found = [(receipt.candidate_id, receipt.reason) for receipt in seen.receipts]
+    assert found == [(None, None), ("from-a", None), (None, None), ("from-b", "LATE")]
+
+
 def test_a_backlog_waits_for_the_mergers(pipeline):
     pipeline.send(*(record for number in range(10) for record in (opened(f"r{number}"), envelope(f"r{number}"))))
     options = {"merges_in_flight": 3, "batch_steps": 2}
@@ -203,3 +216,61 @@ def test_a_set_that_awaits_an_inspection_is_merged_once_the_inspector_has_answer
             await asyncio.wait([serving])
 
     assert pipeline.call(serve_one)["answers"][0]["screened"] is True
+
+
+def test_the_mergers_commit_their_offset_across_transaction_markers(pipeline, start_worker):
+    pipeline.send(*(record for number in range(100) for record in (opened(f"r{number}"), envelope(f"r{number}"))))
+    register(pipeline, lambda seen: len(seen.sealed) == 100, batch_steps=2)
+    last = pipeline.messages("sealed")[-1].offset
+    start_worker("--role", "merger")
+
+    def committed():
+        group = pipeline.connection.topic("mergers")
+        offsets = pipeline.administer(lambda admin: admin.list_consumer_group_offsets(group))
+        return [found.offset for found in offsets.values()]
+
+    pipeline.wait("proposals", 100)
+    eventually(lambda: committed() == [last + 1], "the offset past the last set")
+
+
+async def leave_an_abort_marker(connection):
+    """Kafka keeps the batch of a fenced producer's last marker even when it has removed the marker."""
+    async with connection.producer(transactional_id="crashed") as crashed:
+        await crashed.begin_transaction()
+        await crashed.send_and_wait(connection.topic("runs"), b"aborted", b"key")
+        async with connection.producer(transactional_id="crashed"):
+            pass
+
+
+@pytest.mark.slow
+def test_a_restore_reads_past_a_marker_that_compaction_emptied(java, tmp_path, monkeypatch):
+    with (
+        Cluster(tmp_path, properties={"log.cleaner.backoff.ms": "100"}) as cluster,
+        fresh_pipeline(cluster.bootstrap, 1) as pipeline,
+    ):
+        eager = {
+            "cleanup.policy": "compact",
+            "segment.ms": "1",
+            "delete.retention.ms": "0",
+            "min.cleanable.dirty.ratio": "0",
+        }
+        runs = ConfigResource(ConfigResourceType.TOPIC, pipeline.connection.topic("runs"), eager)
+        pipeline.administer(lambda admin: admin.alter_configs([runs]))
+        asyncio.run(leave_an_abort_marker(pipeline.connection))
+        emptied, read_marker = [], PartitionRecords._contains_abort_marker
+
+        def note_if_empty(records, batch):
+            markers = list(batch)
+            emptied.extend([] if markers else [batch])
+            return read_marker(records, iter(markers))
+
+        monkeypatch.setattr(PartitionRecords, "_contains_abort_marker", note_if_empty)
+
+        def restore_afresh_and_write():
+            pipeline.send(opened("r"))
+            register(pipeline, receipts(1))
+            return emptied
+
+        eventually(restore_afresh_and_write, "an emptied marker")
+        first, *others = (receipt["status"] for receipt in pipeline.read("receipts"))
+        assert (first, set(others)) == ("ACCEPTED", {"DUPLICATE"})

@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from claimseal.cli.detector_options import detector_options
 from claimseal.cli.encoding_options import output_encoding_option
 from claimseal.cli.kafka_options import data_dir_option
 from claimseal.cli.monitoring_options import monitoring_options
 from claimseal.cli.options import option
 from claimseal.cli.terminal import printable
-from claimseal.cli.worker_options import limit_options, signer_option
+from claimseal.cli.worker_options import inspector_options, limit_options, signer_option
 
 if TYPE_CHECKING:
     from claimseal.records.limits import Limits
     from claimseal.records.signatures import Signer
     from claimseal.runners.batch import Observer
-    from claimseal.runners.inspectors import Inspector
+    from claimseal.runners.inspectors import Inspectors
     from claimseal.runners.kafka.connection import Connection
     from claimseal.runners.kafka.worker import Role
     from claimseal.wire.codec import Encoding
@@ -52,7 +51,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
     @output_encoding_option
     @limit_options
     @signer_option
-    @detector_options
+    @inspector_options
     @functools.wraps(function)
     def with_worker(
         *arguments: Any,
@@ -67,7 +66,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
         output_encoding: "Encoding",
         limits: "Limits",
         signer: "Signer | None",
-        detector: "Inspector | None",
+        inspectors: "Inspectors",
         **options: Any,
     ) -> Any:
         from claimseal.records.journal import Settings
@@ -80,7 +79,7 @@ def worker_options(function: Callable[..., Any]) -> Callable[..., Any]:
             data_dir=data_dir,
             roles=roles,
             options=Options(Settings(limits), signer, int(grace_seconds * 1000), skip_expired),
-            inspectors={"narrative": detector} if detector else {},
+            inspectors=inspectors,
             session_seconds=session_seconds,
             output_encoding=output_encoding,
         )

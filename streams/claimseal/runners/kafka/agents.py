@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 import faust
 import msgspec
-from aiokafka.errors import KafkaError
 
 from claimseal.errors import ClaimsealError
 from claimseal.merging import arbitrate, group
@@ -22,10 +21,10 @@ from claimseal.records.sealed import MERGE_VERSION, InspectionKind, SealedSet
 from claimseal.records.signatures import Signer
 from claimseal.runners.inspectors import Inspector
 from claimseal.runners.kafka.connection import Connection
-from claimseal.runners.kafka.topics import MESSAGE_BYTES, Topic
+from claimseal.runners.kafka.faust_apps import new_app, send, topic_of
+from claimseal.runners.kafka.topics import Topic
 from claimseal.runners.outbox import sets_in
 
-STOP_SECONDS = 10
 INLINE_BYTES = 128 << 10
 
 log = logging.getLogger(__name__)
@@ -33,23 +32,8 @@ _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
 
-async def serve(make_app: Callable[[], faust.App], started: Callable[[], None]) -> None:
-    """Run an app until cancelled. If it crashes, raise, so that the worker starts another."""
-    app = make_app()
-    app.finalize()
-    starting = asyncio.ensure_future(app.start())
-    try:
-        await asyncio.shield(starting)
-        started()
-        await app.wait()
-        raise KafkaError(f"Faust stopped: {app.crash_reason!r}")
-    finally:
-        await asyncio.wait([starting], timeout=STOP_SECONDS)
-        await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=STOP_SECONDS)
-
-
 def merger_app(connection: Connection, folder: Path, session_seconds: float) -> faust.App:
-    app = _app(connection, "mergers", folder, session_seconds)
+    app = new_app(connection, "mergers", folder, session_seconds)
     grouped: Any = app.channel(maxsize=4)
 
     async def grouping(stream: Any) -> None:
@@ -63,9 +47,9 @@ def merger_app(connection: Connection, folder: Path, session_seconds: float) -> 
         async for message, groupings in stream:
             for run_id, proposal in await _merge(arbitrate, groupings, message):
                 data = msgspec.json.encode(proposal)
-                await _send(app, connection.topic(Topic.PROPOSALS), message.partition, run_id.encode(), data)
+                await send(app, connection.topic(Topic.PROPOSALS), message.partition, run_id.encode(), data)
 
-    app.agent(_topic(app, connection, Topic.SEALED), name="grouping")(grouping)
+    app.agent(topic_of(app, connection, Topic.SEALED), name="grouping")(grouping)
     app.agent(grouped, name="arbitration")(arbitration)
     return app
 
@@ -79,15 +63,15 @@ def inspector_app(
     signer: Signer | None,
 ) -> faust.App:
     """Each kind has a consumer group of its own, so that workers may differ in the kinds they serve."""
-    app = _app(connection, f"inspectors.{kind}", folder, session_seconds)
+    app = new_app(connection, f"inspectors.{kind}", folder, session_seconds)
 
     async def inspection(stream: Any) -> None:
         async for event in stream.events():
             sets = [(sealed.seal.run_id, sealed) for sealed in _sets(event.message) if kind in sealed.seal.awaits]
             for run_id, record in await asyncio.to_thread(_each, inspector, sets):
-                await _send(app, connection.topic(Topic.CONTROL), 0, run_id.encode(), to_wire(record, signer))
+                await send(app, connection.topic(Topic.CONTROL), 0, run_id.encode(), to_wire(record, signer))
 
-    app.agent(_topic(app, connection, Topic.INSPECTIONS), name=f"{kind} inspection")(inspection)
+    app.agent(topic_of(app, connection, Topic.INSPECTIONS), name=f"{kind} inspection")(inspection)
     return app
 
 
@@ -119,54 +103,3 @@ def _each(work: Callable[[_Given], _Result], runs: list[tuple[str, _Given]]) -> 
         except Exception:
             log.exception("failed on the sealed set of run %r", run_id, extra={"run_id": run_id})
     return results
-
-
-async def _send(app: faust.App, topic: str, partition: int, key: bytes, value: bytes) -> None:
-    """Queue the record without waiting for the broker, so that those which follow share its request."""
-
-    def report(sent: "asyncio.Future[Any]") -> None:
-        if not sent.cancelled() and sent.exception():
-            log.error("could not write to %s: %r", topic, sent.exception())
-
-    sent: Any = await app.producer.send(topic, key, value, partition, None, None)
-    sent.add_done_callback(report)
-
-
-def _topic(app: faust.App, connection: Connection, topic: Topic) -> Any:
-    return app.topic(connection.topic(topic), key_serializer="raw", value_serializer="raw")
-
-
-def _app(connection: Connection, group_name: str, folder: Path, session_seconds: float) -> faust.App:
-    return faust.App(
-        connection.topic(group_name),
-        loop=asyncio.get_running_loop(),
-        broker=[f"kafka://{address.strip()}" for address in connection.bootstrap.split(",")],
-        broker_credentials=_credentials(connection),
-        broker_client_id="claimseal",
-        broker_session_timeout=session_seconds,
-        broker_heartbeat_interval=min(session_seconds / 3, 1),
-        broker_request_timeout=max(session_seconds, 70),
-        consumer_auto_offset_reset="earliest",
-        datadir=folder,
-        producer_compression_type="zstd",
-        producer_max_batch_size=1 << 20,
-        producer_max_request_size=MESSAGE_BYTES,
-        producer_request_timeout=30,
-        stream_recovery_delay=0,
-        stream_wait_empty=False,
-        table_standby_replicas=0,
-        topic_allow_declare=False,
-        topic_disable_leader=True,
-        web_enabled=False,  # it would listen on every interface
-    )
-
-
-def _credentials(connection: Connection) -> Any:
-    if connection.sasl_username:
-        return faust.SASLCredentials(
-            username=connection.sasl_username,
-            password=connection.sasl_password,
-            mechanism=connection.sasl_mechanism,
-            ssl_context=connection.ssl_context,
-        )
-    return faust.SSLCredentials(connection.ssl_context) if connection.ssl_context else None

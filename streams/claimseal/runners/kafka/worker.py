@@ -108,21 +108,21 @@ class Worker:
             yield "registrars", partial(self._serve_registrars, folder, partitions, codec)
         inspectors = self.inspectors if "inspector" in self.roles else {}
         if "merger" in self.roles or inspectors:
-            from claimseal.runners.kafka import agents  # Faust is slow to import
+            from claimseal.runners.kafka import agents, faust_apps  # Faust is slow to import
 
             shared = (self.connection, folder, self.session_seconds)
             if "merger" in self.roles:
                 yield (
                     "mergers",
                     partial(
-                        agents.serve, partial(agents.merger_app, *shared), partial(self.observer.joined, "mergers")
+                        faust_apps.serve, partial(agents.merger_app, *shared), partial(self.observer.joined, "mergers")
                     ),
                 )
             for kind, inspector in inspectors.items():
                 app = partial(agents.inspector_app, *shared, kind, inspector, self.options.signer)
                 yield (
                     f"{kind} inspector",
-                    partial(agents.serve, app, partial(self.observer.joined, f"{kind} inspector")),
+                    partial(faust_apps.serve, app, partial(self.observer.joined, f"{kind} inspector")),
                 )
 
     async def _serve_registrars(self, folder: Path, partitions: int, codec: Codec) -> None:
