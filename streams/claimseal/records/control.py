@@ -44,6 +44,7 @@ class PolicyPublished(Record, frozen=True, tag="policy-published.v1"):
     actor: Id
     published_at: Time | None = None
     """Tells a return to an earlier policy from a redelivery of its first publication."""
+    reason: str | None = None
 
 
 class Approval(Record, frozen=True, tag="approval.v1"):

@@ -3,10 +3,11 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
+
+from claimseal.records.memo import memoised
 
 
-@lru_cache(maxsize=16384)
+@memoised
 def fold(name: str) -> str:
     """NFC, trimmed and case-folded. Folding can undo NFC, so it is applied on both sides."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFC", name).strip().casefold())

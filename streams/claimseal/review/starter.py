@@ -31,7 +31,7 @@ def draft_policy(envelopes: Iterable[Envelope], name: str) -> str:
     for envelope in envelopes:
         kinds.update(fold(item.kind) for item in envelope.evidence)
         _observe(envelope, predicates)
-    lines = [f"name = {_text(name)}", "version = 1", "", *_evidence_rank(kinds), ""]
+    lines = [f"name = {toml_text(name)}", "version = 1", "", *_evidence_rank(kinds), ""]
     lines += ["# [deadlines]  # without them, a run waits for its slowest producer", "# required_seconds = 900"]
     common_first = sorted(predicates, key=lambda each: (-predicates[each].claims, each))[:_NAMES_COMPARED]
     for predicate, seen in sorted(predicates.items()):
@@ -57,16 +57,16 @@ def _observe(envelope: Envelope, predicates: dict[str, _Seen]) -> None:
 
 def _evidence_rank(kinds: Counter[str]) -> Iterator[str]:
     rank = DEFAULT_POLICY.evidence_rank
-    yield f"evidence_rank = [{', '.join(map(_text, rank))}]  # strongest first"
+    yield f"evidence_rank = [{', '.join(map(toml_text, rank))}]  # strongest first"
     if unlisted := [kind for kind, _ in kinds.most_common(20) if kind not in rank]:
-        yield f"# Also seen, and ranked last until you list them: {', '.join(map(_text, unlisted))}"
+        yield f"# Also seen, and ranked last until you list them: {', '.join(map(toml_text, unlisted))}"
 
 
 def _section(name: str, seen: _Seen, near: str | None) -> Iterator[str]:
-    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _text(name)
+    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_text(name)
     yield f"[predicates.{key}]  # {seen.claims} claim{'s' * (seen.claims != 1)}"
     if near:
-        yield f"# Is this a slip for {_text(near)}? Claims under different names never meet."
+        yield f"# Is this a slip for {toml_text(near)}? Claims under different names never meet."
     if all(isinstance(claim.value, str) and len(claim.value.split()) >= _PROSE_WORDS for claim in seen.sample):
         yield 'kind = "narrative"'
         return
@@ -76,7 +76,7 @@ def _section(name: str, seen: _Seen, near: str | None) -> Iterator[str]:
     rules = ["stronger_evidence"] * (len(seen.kinds) > 1) + ["independent_support"]
     if all(claim.as_of for claim in seen.sample):
         yield '# Every claim is dated. If the fact changes over time, put "recency" first.'
-    yield f"# rules = [{', '.join(map(_text, rules))}]  # with none, a conflict is shown and not settled"
+    yield f"# rules = [{', '.join(map(toml_text, rules))}]  # with none, a conflict is shown and not settled"
 
 
 def _type(sample: list[Claim]) -> Iterator[str]:
@@ -88,7 +88,7 @@ def _type(sample: list[Claim]) -> Iterator[str]:
     elif _all_read_as("number", sample) and not any(map(_is_label, sample)):
         yield 'type = "number"'
         if unit and all(other == unit or convert(1, other, unit) is not None for other in units):
-            yield f"unit = {_text(unit)}"
+            yield f"unit = {toml_text(unit)}"
     elif _all_read_as("date", sample):
         yield 'type = "date"'
 
@@ -102,7 +102,7 @@ def _is_label(claim: Claim) -> bool:
     return isinstance(claim.value, str) and bool(re.fullmatch(r"0\d+|\d+\.\d*0", claim.value.strip()))
 
 
-def _text(value: str) -> str:
+def toml_text(value: str) -> str:
     """A TOML string that is safe in a comment and on a terminal too."""
     quoted = json.dumps(value, ensure_ascii=False)
     return "".join(character if character.isprintable() else f"\\U{ord(character):08x}" for character in quoted)

@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from claimseal.cli.control_options import Operator, operator_options
 from claimseal.cli.inputs import Past, past_options
 from claimseal.cli.options import json_option, option
-from claimseal.cli.submitting import actor_option, submit
-from claimseal.cli.worker_options import signer_option
 
 if TYPE_CHECKING:
-    from claimseal.records.signatures import Signer
+    from claimseal.records.outputs import Receipt
+    from claimseal.runners.kafka.connection import Connection
 
 _DAY_MS = 86_400_000
 
@@ -16,24 +16,20 @@ _DAY_MS = 86_400_000
 @click.command("approve")
 @click.argument("run", required=False)
 @click.argument("claim", required=False)
-@actor_option
-@option("--reason", help="Why, for the record.")
 @option("--days", type=click.FloatRange(0, 36500, min_open=True), default=30, help="How long the approval holds.")
 @option("--answer", help="The start of the answer's id, where the claim takes part in several.")
 @option("--result-version", type=click.IntRange(min=1), help="The version that you looked at.  [default: the latest]")
 @json_option
-@signer_option
+@operator_options
 @past_options
 def command(
     run: str | None,
     claim: str | None,
-    actor: str,
-    reason: str | None,
     days: float,
     answer: str | None,
     result_version: int | None,
     as_json: bool,
-    signer: "Signer | None",
+    operator: Operator,
     past: Past,
 ) -> None:
     """Settle an answer in favour of one claim, or list what waits.
@@ -49,7 +45,6 @@ def command(
     """
     from claimseal.cli.reports import print_json
     from claimseal.cli.terminal import printable
-    from claimseal.records.admission import to_wire
     from claimseal.records.times import from_ms
     from claimseal.review.approvals import answer_of, approval_for
     from claimseal.runners.local import wall_clock_ms
@@ -59,14 +54,31 @@ def command(
         return
     result = past.version(run, result_version).result
     expires_at = from_ms(wall_clock_ms() + round(days * _DAY_MS))
-    approval = approval_for(result, answer_of(result, claim, answer), claim, actor, expires_at, reason)
+    chosen = answer_of(result, claim, answer)
+    data = operator.to_wire(approval_for(result, chosen, claim, operator.actor, expires_at, operator.reason or None))
     if past.files:
-        click.echo(to_wire(approval, signer))
-    elif receipt := submit(past.connection, approval, signer):
-        if as_json:
-            print_json(receipt)
-        else:
-            click.echo(printable(f"Approved {claim} in run {run} as {actor}, until {expires_at}."))
+        click.echo(data)
+        return
+    receipt = _submit(past.connection, data, operator.timeout)
+    if as_json:
+        print_json(receipt)
+    else:
+        click.echo(printable(f"Approved {claim} in run {run} as {operator.actor}, until {expires_at}."))
+
+
+def _submit(connection: "Connection", data: bytes, seconds: float) -> "Receipt":
+    import asyncio
+
+    from claimseal.cli.announcing import check_accepted
+    from claimseal.runners.kafka.client import connect
+
+    async def submit() -> list["Receipt"]:
+        async with connect(connection) as client:
+            return await client.submit([data], seconds)
+
+    [receipt] = asyncio.run(submit())
+    check_accepted(receipt)
+    return receipt
 
 
 def _list_waiting(past: Past, run: str | None, as_json: bool) -> None:

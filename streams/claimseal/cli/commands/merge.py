@@ -34,7 +34,9 @@ def command(
 ) -> None:
     """Merge files of records in this process, with no broker.
 
-    A FILE holds one record on each line; - is standard input. The exit status is 1 if a record was MALFORMED,
+    A FILE holds records or flat claims: one a line, pretty-printed, or in a JSON array. - is standard input.
+
+    The exit status is 1 if a record was MALFORMED,
     UNKNOWN_SCHEMA or TOO_LARGE (the rest is still merged), and 2 for a wrong call or policy.
 
     \b

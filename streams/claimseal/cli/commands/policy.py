@@ -3,15 +3,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from claimseal.cli.control_options import Operator, operator_options
 from claimseal.cli.inputs import Past, past_options, paths_argument
 from claimseal.cli.kafka_options import connection_options
 from claimseal.cli.options import FILE, json_option, option
-from claimseal.cli.submitting import actor_option, submit
 from claimseal.cli.terminal import printable, warn
-from claimseal.cli.worker_options import signer_option
 
 if TYPE_CHECKING:
-    from claimseal.records.signatures import Signer
     from claimseal.runners.kafka.connection import Connection
 
 
@@ -142,11 +140,10 @@ def diff(old: Path, new: Path, as_json: bool, past: Past) -> None:
 
 @command.command()
 @click.argument("file", type=FILE)
-@actor_option
 @json_option
-@signer_option
+@operator_options
 @connection_options
-def publish(file: Path, actor: str, as_json: bool, signer: "Signer | None", connection: "Connection") -> None:
+def publish(file: Path, as_json: bool, operator: Operator, connection: "Connection") -> None:
     """Publish a policy on Kafka.
 
     Runs opened from now on get it if they name it, or name none. Open and finished runs keep theirs.
@@ -155,6 +152,9 @@ def publish(file: Path, actor: str, as_json: bool, signer: "Signer | None", conn
     Example:
       claimseal policy publish policy.toml --bootstrap kafka:9092
     """
+    import asyncio
+
+    from claimseal.cli.announcing import announce
     from claimseal.cli.reports import print_json
     from claimseal.records.control import PolicyPublished
     from claimseal.records.policy_reading import idle_keys
@@ -165,9 +165,9 @@ def publish(file: Path, actor: str, as_json: bool, signer: "Signer | None", conn
     policy = read_policy(file)
     for warning in idle_keys(policy):
         warn(f"Warning: {file}: {warning}")
-    receipt = submit(connection, PolicyPublished(policy.content, actor, from_ms(wall_clock_ms())), signer)
+    record = PolicyPublished(policy.content, operator.actor, from_ms(wall_clock_ms()), operator.reason or None)
+    asyncio.run(announce(connection, operator, record, wait=False))
     if as_json:
-        print_json({"name": policy.name, "version": policy.version, "digest": policy.digest, "receipt": receipt})
+        print_json({"name": policy.name, "version": policy.version, "digest": policy.digest})
     else:
-        verb = "Published" if receipt else "Sent"
-        click.echo(printable(f"{verb} {policy.name} version {policy.version}, {policy.digest}"))
+        click.echo(printable(f"Published {policy.name} version {policy.version}, {policy.digest}"))
