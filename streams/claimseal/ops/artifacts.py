@@ -96,7 +96,9 @@ class _Root:
         if self._is_local and not (location and Path(path).is_dir()):
             raise ClaimsealError(f"the artifact root {quote(location)} is not a folder")
         self._path = path.rstrip("/") + "/"
-        self._spellings = (self._files.unstrip_protocol(self._path), *([self._path] if self._is_local else []))
+        spellings = (location, self._files.unstrip_protocol(path))
+        self._spellings = [spelling.rstrip("/") + "/" for spelling in spellings if "://" in spelling]
+        self._spellings += [self._path] * self._is_local
 
     def read(self, source: str, most_bytes: int) -> bytes | None:
         """None if the root answers, and holds no such artifact."""

@@ -20,7 +20,7 @@ from claimseal.runners.replay import Replayer
 from claimseal.runs import policies
 from claimseal.runs.approvals import decode_answers
 from claimseal.runs.effects import Effects, Published
-from claimseal.runs.rows import Phase, Sealed, StoredPolicy, Version
+from claimseal.runs.rows import PARTITION, Phase, Sealed, StoredPolicy, Version
 from claimseal.runs.standing import is_removed, sealed_candidates, standing, touched_claims
 from claimseal.runs.step import Context, Step
 
@@ -59,13 +59,13 @@ class Recomputation:
 
     def amendments(self, policy: Policy, *, any_name: bool) -> dict[str, list[RunAmended | DeadlineReached]]:
         """By run, the records that move it to this policy: those under another version of it, unless `any_name`."""
+        if not any(each.table.get(PARTITION, StoredPolicy, policy.digest) for each in self._replayer.machines.values()):
+            raise ClaimsealError("the workers do not have this policy; run `claimseal policy publish` first")
         records = {}
         for run_id in sorted(self.versions):
             step = self._view(run_id)
             if step.run.phase is Phase.UNOPENED or step.plan.policy_digest == policy.digest:
                 continue
-            if not step.partition_row(StoredPolicy, policy.digest):
-                raise ClaimsealError("the workers do not have this policy; run `claimseal policy publish` first")
             if any_name or policies.by_digest(step.table, step.plan.policy_digest).name == policy.name:
                 records[run_id] = _amendment(step, policy)
         return records
@@ -114,9 +114,11 @@ def _with_revocations(sealed: SealedSet, candidates: Sequence[Candidate], revoke
 
 
 def _amendment(step: Step, policy: Policy) -> list[RunAmended | DeadlineReached]:
-    """An amendment lets the producers that did not succeed answer again. A run that had sealed does not wait for it."""
+    """An amendment waits again for the producers that timed out. The deadline spares a sealed run that wait."""
     plan, run = step.plan, step.run
-    amendment = RunAmended(step.run_id, plan.dag_revision + 1, tuple(plan.producers.values()), policy=policy.digest)
-    if run.phase is Phase.OPEN or not step.sealed().seal.missing_producers:
-        return [amendment]
-    return [amendment, DeadlineReached(step.run_id, "required", run.seal_generation + 1)]
+    producers = tuple(plan.producers.values())
+    amendment = RunAmended(step.run_id, plan.dag_revision + 1, producers, policy=policy.digest, keep_failures=True)
+    members = () if run.phase is Phase.OPEN else step.sealed().seal.members
+    if any(member.state is ProducerState.TIMED_OUT for member in members):
+        return [amendment, DeadlineReached(step.run_id, "required", run.seal_generation + 1)]
+    return [amendment]

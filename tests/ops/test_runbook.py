@@ -1,0 +1,133 @@
+"""docs/runbook.md, with each command run as it is written there."""
+
+import re
+import shlex
+import shutil
+from collections import deque
+from pathlib import Path
+
+import pytest
+
+from tests.builders import amended, closed, deadline, envelope, opened, published
+from tests.kafka.harness import eventually
+from tests.ops.stories import disputed, lone, reached, story
+
+SECTIONS = {
+    section.partition("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).splitlines()
+    for section in (Path(__file__).parents[2] / "docs/runbook.md").read_text().split("\n## ")[1:]
+}
+
+
+@pytest.fixture
+def follow(claimseal, request):
+    """`step = follow(title)`; then `step(command)` runs the section's next line, which must be that command."""
+    left = deque()
+
+    def step(command, **variables):
+        line = re.sub(r"\$(\w+)", lambda found: variables[found[1]], left.popleft())
+        program, *arguments = shlex.split(line)
+        assert (program, arguments[0]) == ("claimseal", command)
+        if command == "worker":
+            return request.getfixturevalue("start_worker")(*arguments[1:])
+        return claimseal(arguments).output
+
+    yield lambda *titles: left.extend(line for title in titles for line in SECTIONS[title]) or step
+    assert not left
+
+
+def test_no_section_goes_untested():
+    assert list(SECTIONS) == [
+        "A source was retracted",
+        "A bad policy shipped",
+        "A worker's disk was lost",
+        "An upgrade",
+    ]
+
+
+def test_source_was_retracted(served, follow):
+    step = follow("A source was retracted")
+    served.send(*lone("pricing-7", "wire.example/story"))
+    reached(served, ["pricing-7"])
+    assert "1 run and 1 answer would change" in step("revoke")
+    assert "Not recomputed: pricing-7: UNAVAILABLE" in step("revoke")
+    assert "Version 2: REVOKED" in step("status")
+    assert step("export") in step("verify")
+    assert "retracted by the publisher" in step("provenance")
+    assert "1 run touched" in step("reinstate")
+    reached(served, ["pricing-7"], 4)
+    assert story(served.read("canonical"), "pricing-7") == [1, "REVOKED", "UNAVAILABLE", 1]
+
+
+def test_bad_policy_shipped(served, follow):
+    def run(name):
+        claim = {"predicate": "seats"}
+        weak = envelope("b", 2, run=name, claim=claim, item={"kind": "inference"})
+        return [
+            opened(*"abc", run=name, policy="seats"),
+            envelope("a", 1, run=name, claim=claim),
+            weak,
+            closed("c", run=name),
+        ]
+
+    step = follow("A bad policy shipped")
+    rules = {"rules": ["stronger_evidence"]}
+    served.submit(published({"name": "other"}), *lone("pricing-8", "eight.example", policy="other"))
+    bad = {"name": "seats", "version": 2, "predicates": {"seats": {**rules, "evidence_rank": ["inference"]}}}
+    Path("mended.toml").write_text('name = "seats"\nversion = 3\n[predicates.seats]\nrules = ["stronger_evidence"]\n')
+    shipped = [f"shipped-{number}" for number in range(20)]
+    served.send(published(bad), *(record for name in shipped for record in run(name)))
+    served.submit(*run("timed-out")[:3])
+    served.send(deadline(run="timed-out"))
+    shipped.append("timed-out")
+    reached(served, [*shipped, "pricing-8"])
+
+    step("freeze")
+    served.submit(*run("withheld"), *run("open")[:2])
+    assert "seats: 2 (PREFERRED, 1 origin) -> 1 (PREFERRED, 1 origin)" in step("replay")
+    step("policy")
+    assert "Amended 23 runs" in step("replay")
+    served.submit(*run("open")[2:])
+    assert "open to 10% of runs" in step("reopen")
+    assert "WITHHELD" in step("status")
+    step("reopen")
+    reached(served, shipped, 2)
+    reached(served, ["withheld", "open"])
+    results = served.read("canonical")
+    assert [story(results, name) for name in (*shipped, "withheld", "open")] == [[2, 1]] * 21 + [[1]] * 2
+
+    served.send(amended(2, "b", run="pricing-8"), envelope("b", "broken", run="pricing-8"))
+    reached(served, ["pricing-8"], 2)
+    assert "version 3 is PUBLISHED" in step("rollback")
+    assert story(served.read("canonical"), "pricing-8") == [1, "broken", 1]
+
+
+def test_disk_was_lost_and_then_an_upgrade(pipeline, start_worker, claimseal, follow):
+    """The upgrade is to this same release, since there is no other."""
+    step = follow("A worker's disk was lost", "An upgrade")
+    claimseal.use(pipeline)
+    worker = start_worker("--session-seconds", 6)
+    halves = {run: disputed(run, "s") for run in ("over-the-loss", "over-the-upgrade")}
+    pipeline.submit(*lone("done", "s"), *(record for records in halves.values() for record in records[:2]))
+    reached(pipeline, ["done"])
+    worker.kill()
+    shutil.rmtree(worker.data_dir)
+    pipeline.send(halves["over-the-loss"][2])
+
+    assert "the audit trail is whole" in step("doctor")
+    worker = step("worker")
+    reached(pipeline, ["over-the-loss"])
+    eventually(lambda: "Lag: none" in claimseal("status").stdout, "the lag to fall")
+    assert "Runs: 1 OPEN, 2 SETTLED" in step("status")
+    assert "2 results identical" in step("replay")
+
+    head = step("export").split()[-1]
+    assert "OK" in step("verify", HEAD=head)
+    assert "0 of 2 versions would differ" in step("replay")
+    step("topics")
+    assert worker.stop() == 0
+    Path("new-disk").rename("data")
+    step("worker")
+    pipeline.send(halves["over-the-upgrade"][2])
+    reached(pipeline, ["over-the-upgrade"])
+    assert "registrars: 1" in step("doctor")
+    assert "3 results identical" in step("replay")
