@@ -21,7 +21,7 @@ def admitted(record):
         ("[1]", "not one JSON object"),
         (GOOD + GOOD, "trailing characters"),
         (GOOD.replace("12345", '1, "value": 2'), 'duplicate key "value"'),
-        (GOOD.replace("12345", "NaN"), "not one JSON object"),
+        (GOOD.replace("12345", "NaN"), 'of the record, near "NaN, '),
         (GOOD.replace("12345", "[1e999]"), "claims[0].value[0]: a number is not finite"),
         (GOOD.replace("12345", "9007199254740993"), "claims[0].value: an integer is past"),
         (GOOD.replace("12345", '"\\ud800"'), "not one JSON object"),

@@ -1,5 +1,6 @@
 import pytest
 
+from claimseal.records.policy_reading import policy_from_content
 from tests.builders import amended, closed, deadline, envelope, opened, published, revocation, sha, started
 from tests.runs.bench import Bench
 
@@ -147,6 +148,13 @@ def test_opening_waits_for_its_policy_and_the_run_then_keeps_it():
     bench.send(published({"name": "scout", "version": 2}), amended(2, "a", "b", "c"))
     bench.send(amended(3, "a", "b", "c", policy="scout"))
     assert bench.story() == [1, 1, "UNRESOLVED"]
+
+
+def test_policy_published_by_digest_alone_changes_no_other_run():
+    bench, policy = Bench(), policy_from_content({"name": "mine"})
+    bench.send(published(policy.content, digestOnly=True), opened(policy=policy.digest), opened(run="other"))
+    assert [each["policyDigest"] == policy.digest for each in bench.records("canonical")] == [True, False]
+    assert bench.send(opened(run="by-name", policy="mine")) == ["PARKED"]
 
 
 def test_record_on_the_wrong_topic_is_refused():

@@ -1,5 +1,6 @@
 """The one door through which a client's bytes become a trusted record."""
 
+import re
 from typing import Any, get_args
 
 import jiter
@@ -92,12 +93,22 @@ def _parse(data: bytes, limits: Limits) -> dict[str, Any]:
     except ValueError as error:
         if "recursion limit" in str(error):
             raise _too_deep(limits) from error
-        raise Refused(QuarantineReason.MALFORMED, f"not one JSON object: {str(error)[:200]}") from error
+        raise Refused(QuarantineReason.MALFORMED, f"not one JSON object: {_syntax_fault(data, str(error))}") from error
     if not isinstance(document, dict):
         raise Refused(QuarantineReason.MALFORMED, f"not one JSON object: {quote(document)}")
     if data.count(b"{") + data.count(b"[") > limits.nesting and _depth(document) > limits.nesting:
         raise _too_deep(limits)
     return document
+
+
+def _syntax_fault(data: bytes, message: str) -> str:
+    """The parser's message, with the text at the place that it names."""
+    cause, _, place = message.rpartition(" at line ")
+    if not (found := re.fullmatch(r"(\d+) column (\d+)", place)):
+        return message[:200]
+    line = data.removeprefix(_BYTE_ORDER_MARK).split(b"\n")[int(found[1]) - 1]
+    near = line[max(int(found[2]) - 1, 0) :][:40].decode(errors="backslashreplace")
+    return f"{cause[:200]} at line {place} of the record" + (f", near {quote(near)}" if near else "")
 
 
 def _too_deep(limits: Limits) -> Refused:

@@ -109,9 +109,11 @@ def _check_target(target: Target) -> None:
 def _check_policy(record: PolicyPublished) -> None:
     _time("publishedAt", record.published_at)
     try:
-        policy_from_content(record.policy)
+        policy = policy_from_content(record.policy)
     except PolicyError as error:
         raise _malformed(f"policy: {error}") from error
+    if record.digest_only and policy.keys:
+        raise _malformed("digestOnly: keys hold for every run; publish this policy with `claimseal policy publish`")
 
 
 def _check_count(path: str, count: int, limit: int) -> None:

@@ -45,6 +45,8 @@ class PolicyPublished(Record, frozen=True, tag="policy-published.v1"):
     published_at: Time | None = None
     """Tells a return to an earlier policy from a redelivery of its first publication."""
     reason: str | None = None
+    digest_only: bool = False
+    """Runs can name it by its digest alone: it does not become the latest, or take its name."""
 
 
 class Approval(Record, frozen=True, tag="approval.v1"):

@@ -20,8 +20,8 @@ _KEYRING = "keyring"
 """The latest policy that lists keys. Its keys hold for every run, or naming an older policy would evade them."""
 
 
-def publish(table: Table, policy: Policy) -> None:
-    _store(table, policy, _LATEST, "name:" + policy.name)
+def publish(table: Table, policy: Policy, *, digest_only: bool) -> None:
+    _store(table, policy, *(() if digest_only else (_LATEST, "name:" + policy.name)))
 
 
 def pin(table: Table, policy: Policy | None) -> None:

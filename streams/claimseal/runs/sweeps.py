@@ -106,7 +106,7 @@ def _apply(step: Step, arrival: Arrival, admitted: Admitted) -> Sweep:
             _reinstate(step, record)
             sweep = Sweep("reinstatement", *where, record.revocation_id)
         case PolicyPublished():
-            policies.publish(step.table, policy_from_content(record.policy))
+            policies.publish(step.table, policy_from_content(record.policy), digest_only=record.digest_only)
             sweep = Sweep("policy", *where)
         case Freeze():
             step.put("", Gate(0))
