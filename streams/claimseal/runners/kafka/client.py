@@ -44,20 +44,22 @@ def route(record: bytes) -> tuple[Topic, str | None]:
 @contextlib.asynccontextmanager
 async def connect(connection: Connection) -> AsyncIterator["Client"]:
     """A client for the block. An unreachable broker or a missing topic raises ClaimsealError."""
-    sizes = {"max_request_size": topics.INPUT_MESSAGE_BYTES - 1024, "max_batch_size": 512 << 10}
-    async with connection.reached(), connection.producer(**sizes) as producer:
-        cluster = await producer.client.fetch_all_metadata()  # asking by name could create a topic
+    async with connection.reached(), contextlib.AsyncExitStack() as stack:
+        async with connection.producer(enable_idempotence=False) as probe:  # an id would take the right to write
+            cluster = await probe.client.fetch_all_metadata()  # asking by name could create a topic
         counts = {topic: len(cluster.partitions_for_topic(connection.topic(topic)) or ()) for topic in Topic}
         if not any(counts.values()):
             raise topics.missing(connection, "*")
-        yield Client(connection, producer, counts)
+        yield Client(connection, stack, counts)
 
 
 class Client:
-    def __init__(self, connection: Connection, producer: AIOKafkaProducer, counts: dict[Topic, int]) -> None:
+    def __init__(self, connection: Connection, stack: contextlib.AsyncExitStack, counts: dict[Topic, int]) -> None:
         self.connection = connection
         self.partitions = max(counts.values())
-        self._producer = producer
+        self._stack = stack
+        self._producer: AIOKafkaProducer | None = None
+        self._starting = asyncio.Lock()
         self._counts = counts
         self._codec = Codec(connection.schema_registry)
         self._last_topic = Topic.CANDIDATES
@@ -70,16 +72,15 @@ class Client:
     async def enqueue(self, record: bytes) -> "asyncio.Future[Place]":
         """Start sending one record. Pass what this returns to `delivered`."""
         topic, run_id = route(record)
-        if topic is not self._last_topic:  # a policy must be in Kafka before the runs that follow it
-            await self._producer.flush()
-            self._last_topic = topic
         count = len(self._partitions(topic))
+        producer = self._producer or await self._start_producer()
+        if topic is not self._last_topic:  # a policy must be in Kafka before the runs that follow it
+            await producer.flush()
+            self._last_topic = topic
         partition = 0 if run_id is None else partition_of(run_id, count)
         key = None if run_id is None else run_id.encode()
         try:
-            future: asyncio.Future[Place] = await self._producer.send(
-                self.connection.topic(topic), record, key, partition
-            )
+            future: asyncio.Future[Place] = await producer.send(self.connection.topic(topic), record, key, partition)
         except MessageSizeTooLargeError:
             raise TooLargeToSend(
                 f"the record passes Kafka's limit of {topics.INPUT_MESSAGE_BYTES >> 20} MiB, and was not sent; "
@@ -171,6 +172,14 @@ class Client:
         if whole and whole.value and topic in RESULT_TOPICS:
             return msgspec.structs.replace(whole, value=await self._codec.read(whole.value))
         return whole
+
+    async def _start_producer(self) -> AIOKafkaProducer:
+        """At the first send, so that a user who may only read can connect."""
+        async with self._starting:
+            if self._producer is None:
+                sizes = {"max_request_size": topics.INPUT_MESSAGE_BYTES - 1024, "max_batch_size": 512 << 10}
+                self._producer = await self._stack.enter_async_context(self.connection.producer(**sizes))
+            return self._producer
 
     def _partitions(self, topic: Topic) -> range:
         if not self._counts[topic]:
