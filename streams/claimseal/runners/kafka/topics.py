@@ -134,8 +134,8 @@ def _partition_count(connection: Connection, states: dict[Topic, TopicState]) ->
 
 def missing(connection: Connection, topic: str) -> ClaimsealError:
     return ClaimsealError(
-        f"Kafka at {connection.bootstrap} has no topic {connection.topic(topic)} that this user may use. "
-        "Check --prefix and the ACLs, or run `claimseal topics apply`."
+        f"Kafka at {connection.bootstrap} has no topic {connection.topic(topic)}. "
+        "Check --prefix and this user's ACLs, or run `claimseal topics apply`."
     )
 
 
