@@ -1,0 +1,112 @@
+"""`claimseal console`: see and settle conflicts in a browser."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from claimseal.cli.console_options import CONSOLE_PORT, announce
+from claimseal.cli.inputs import Past, past_options, paths_argument
+from claimseal.cli.options import FILE, option
+from claimseal.cli.submitting import actor_option
+from claimseal.cli.terminal import counted, warn
+from claimseal.cli.worker_options import signer_option
+
+if TYPE_CHECKING:
+    from claimseal.console.access import Network
+    from claimseal.console.feeds import Feed
+    from claimseal.console.ledger import Ledger
+    from claimseal.records.signatures import Signer
+
+
+def _site_address(text: str) -> str:
+    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?/?", text):
+        raise ValueError("write an address with no path, as in https://review.example.com")
+    return text.removesuffix("/")
+
+
+@click.command()
+@paths_argument
+@option("--port", type=click.IntRange(0, 65535), default=CONSOLE_PORT, help="0 takes a free one.")
+@option("--host", default="127.0.0.1", help="The address to listen on. Off loopback, reading needs sign-in too.")
+@option("--url", type=_site_address, metavar="URL", help="Where people reach it, if that is not --host.")
+@option("--tokens", type=FILE, help='Who may sign in: a TOML file of "name" = "token" lines.')
+@option("--proxy-header", metavar="NAME", help="Take the person's name from this header of a trusted proxy.")
+@option("--trusted-proxy", "proxies", type=ipaddress.ip_network, metavar="CIDR", multiple=True, help="Its address.")
+@actor_option
+@signer_option
+@past_options
+def command(
+    port: int,
+    host: str,
+    url: str | None,
+    tokens: Path | None,
+    proxy_header: str | None,
+    proxies: tuple["Network", ...],
+    actor: str,
+    signer: "Signer | None",
+    past: Past,
+) -> None:
+    """See and settle conflicts in a browser.
+
+    It follows Kafka, or serves files with no broker. With neither --tokens nor --proxy-header, it prints a link
+    that signs you in as --actor.
+
+    \b
+    Examples:
+      claimseal console findings.jsonl --policy policy.toml
+      claimseal console --bootstrap kafka:9092
+      claimseal console --host 0.0.0.0 --url https://review.example.com --tokens people.toml
+    """
+    import logging
+    import signal
+
+    from claimseal.console.access import Access, read_tokens
+    from claimseal.console.server import Server
+
+    if bool(proxy_header) != bool(proxies):
+        raise click.UsageError("--proxy-header and --trusted-proxy go together")
+    if tokens and proxy_header:
+        raise click.UsageError("give --tokens or --proxy-header, not both")
+    if tokens or proxy_header:
+        access = Access(host, url, read_tokens(tokens) if tokens else {}, proxy_header=proxy_header, proxies=proxies)
+    else:
+        access = Access.for_one(actor, host, url)
+    server = Server(access, port, signer)
+
+    def open_and_announce(ledger: "Ledger") -> "Feed":
+        feed = _open_feed(ledger, past, signer)
+        announce(server, actor if access.by_link else None)
+        return feed
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("claimseal").setLevel(logging.INFO)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    server.run(open_and_announce)
+
+
+def _open_feed(ledger: "Ledger", past: Past, signer: "Signer | None") -> "Feed":
+    import asyncio
+
+    from claimseal.console.feeds import Feed, FileFeed, KafkaFeed
+    from claimseal.runners.files import read_policy, read_records
+    from claimseal.runners.local import LocalRunner
+
+    name = ", ".join(click.format_filename(path, shorten=True) for path in past.files)
+    if past.holds_records():
+        policy = read_policy(past.policy) if past.policy else None
+        runner = LocalRunner(policy, signer=signer, journal=True, warn=warn, table=ledger.new_table(0))
+        files = FileFeed(ledger, name, runner)
+        files.load(counted(read_records(past.files, runner.limits), "records"))
+        return files
+    if past.files:
+        journal = Feed(ledger, name)
+        for entry in past.entries():
+            journal.replay(entry)
+        return journal
+    kafka = KafkaFeed(ledger, past.connection)
+    asyncio.run(kafka.check())
+    return kafka

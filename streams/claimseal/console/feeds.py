@@ -1,0 +1,147 @@
+"""Where the ledger's history comes from, and where a person's changes go."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from typing import Literal
+
+from aiokafka.errors import KafkaError
+
+from claimseal.console.ledger import Ledger
+from claimseal.errors import ClaimsealError
+from claimseal.records.journal import JournalEntry, decode_entry
+from claimseal.records.outputs import Place, Receipt
+from claimseal.runners.kafka.client import Client, connect
+from claimseal.runners.kafka.connection import Connection
+from claimseal.runners.local import LocalRunner
+from claimseal.runners.port import Message, Topic
+from claimseal.runners.replay import Replayer
+from claimseal.runs.effects import Effects, Stream
+from claimseal.runs.machine import Machine
+
+State = Literal["live", "catching-up", "stalled", "files", "journal"]
+
+RECEIPT_SECONDS = 15
+_SLICE_SECONDS = 0.02
+"""The longest that replaying keeps a page waiting."""
+_RETRY_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    """A journal, replayed. From a file it is a record of the past, which nothing can change."""
+
+    def __init__(self, ledger: Ledger, name: str) -> None:
+        self.ledger = ledger
+        self.name = name
+        self.state: State = "journal"
+        self.fault: str | None = None
+        self.sent: list[bytes] = []
+        """The changes that exist nowhere but in this process."""
+        self._replayer = Replayer()
+
+    def replay(self, entry: JournalEntry) -> None:
+        if entry.partition not in self._replayer.machines:
+            table = self.ledger.new_table(entry.partition)
+            machine = Machine(table, partition=entry.partition, partitions=entry.partitions, journal=False)
+            self._replayer.machines[entry.partition] = machine
+        self.ledger.add(entry, self._replayer.apply(entry))
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._keep_up())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def submit(self, record: bytes) -> Receipt:
+        raise ClaimsealError("A journal file is a record of the past. To change a result, serve Kafka.")
+
+    async def _keep_up(self) -> None:
+        pass
+
+
+class FileFeed(Feed):
+    """Files of records, merged in this process. The runner must write a journal, into `ledger.new_table(0)`."""
+
+    def __init__(self, ledger: Ledger, name: str, runner: LocalRunner) -> None:
+        super().__init__(ledger, name)
+        self.state = "files"
+        self._runner = runner
+
+    def load(self, records: Iterable[tuple[bytes, Place]]) -> None:
+        for effects in self._runner.run(records):
+            self._add(effects)
+
+    async def submit(self, record: bytes) -> Receipt:
+        effects = self._runner.feed(record, Place(file="<console>", line=len(self.sent) + 1))
+        self._add(effects)
+        receipt = next(output.receipt for output in effects.outputs if output.receipt)
+        if receipt.reason is None:
+            self.sent.append(record)
+        return receipt
+
+    async def _keep_up(self) -> None:
+        while True:  # approvals expire
+            await asyncio.sleep(1)
+            for effects in self._runner.tick():
+                self._add(effects)
+
+    def _add(self, effects: Effects) -> None:
+        """Each step's outputs end with its journal entry."""
+        step = Effects(sealed=effects.sealed)
+        for output in effects.outputs:
+            step.outputs.append(output)
+            if output.stream is Stream.JOURNAL:
+                self.ledger.add(decode_entry(output.data), step)
+                step = Effects()
+
+
+class KafkaFeed(Feed):
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        super().__init__(ledger, connection.bootstrap)
+        self.state = "catching-up"
+        self._connection = connection
+        self._offsets: dict[tuple[Topic, int], int] = {}
+
+    async def check(self) -> None:
+        """Raise, with the cause, unless the broker and the topics are there."""
+        async with connect(self._connection):
+            pass
+
+    async def submit(self, record: bytes) -> Receipt:
+        async with connect(self._connection) as client:
+            return (await client.submit([record], RECEIPT_SECONDS))[0]
+
+    async def _keep_up(self) -> None:
+        while True:
+            try:
+                async with connect(self._connection) as client:
+                    await self._follow(client)
+            except Exception as error:
+                if self.fault != (fault := str(error) or repr(error)):
+                    expected = isinstance(error, ClaimsealError | KafkaError | OSError)
+                    log.error("cannot follow the journal: %s", fault, exc_info=not expected)
+                self.state, self.fault = "stalled", fault
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow(self, client: Client) -> None:
+        self.state = "catching-up"
+        await self._replay_all(client.read(Topic.JOURNAL, start=self._offsets))
+        self.state, self.fault = "live", None
+        await self._replay_all(client.read(Topic.JOURNAL, start=self._offsets, follow=True))
+
+    async def _replay_all(self, messages: AsyncGenerator[Message]) -> None:
+        pause_at = 0.0
+        async with contextlib.aclosing(messages):
+            async for message in messages:
+                self.replay(decode_entry(message.value or b""))
+                self._offsets[Topic.JOURNAL, message.partition] = message.offset + 1
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0.001)
+                    pause_at = time.monotonic() + _SLICE_SECONDS

@@ -1,0 +1,109 @@
+"""The routes that read. Each view is served twice: as a page, and as JSON under /api."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from claimseal.console.site import TheConsole, render
+from claimseal.console.views import lists
+from claimseal.console.views.run import RunView, run_view
+from claimseal.console.views.source import SourceView, source_view
+
+SCHEMA_REF = "#/components/schemas/{name}"
+
+Page = Annotated[int, Query(ge=1, le=10**9)]
+Search = Annotated[str, Query(max_length=300, description="Every word must occur, in any case.")]
+_View = TypeVar("_View", bound=Callable[..., Awaitable[Any]])
+
+router = APIRouter()
+view_types: list[type] = []
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("text", _AnyText())
+
+
+def _served(path: str, template: str, api_path: str | None = None) -> Callable[[_View], _View]:
+    def register(view: _View) -> _View:
+        async def page(request: Request, data: Annotated[Any, Depends(view)]) -> Response:
+            return render(request, template, view=data)
+
+        async def json(data: Annotated[Any, Depends(view)]) -> Response:
+            return Response(msgspec.json.encode(data), media_type="application/json")
+
+        view_types.append(kind := get_type_hints(view)["return"])
+        content = {"application/json": {"schema": {"$ref": SCHEMA_REF.format(name=kind.__name__)}}}
+        router.get(path, include_in_schema=False)(page)
+        router.get(
+            "/api" + (api_path or path),
+            operation_id=view.__name__,
+            summary=view.__doc__,
+            response_class=Response,
+            responses={200: {"content": content}},
+        )(json)
+        return view
+
+    return register
+
+
+@_served("/", "queue.html", "/queue")
+async def queue(
+    console: TheConsole, q: Search = "", risk: Literal[lists.Risk, ""] = "", reason: str = "", page: Page = 1
+) -> lists.Queue:
+    """The answers that need a person"""
+    return lists.queue(console.ledger, q, risk or None, reason or None, page)
+
+
+@_served("/runs", "runs.html")
+async def runs(console: TheConsole, q: Search = "", state: str = "", page: Page = 1) -> lists.Runs:
+    """Every run, the latest change first"""
+    return lists.runs(console.ledger, q, state or None, page)
+
+
+@_served("/runs/{run_id:text}", "run.html")
+async def run(
+    console: TheConsole,
+    run_id: str,
+    version: Annotated[int | None, Query(ge=1, le=2**53, description="By default the latest.")] = None,
+    answer: Annotated[str | None, Query(description="An answerId, in place of `page`.")] = None,
+    page: Page = 1,
+    unspellable: Annotated[str, Query(alias="id", include_in_schema=False)] = "",
+) -> RunView:
+    """One version of a run, explained"""
+    return run_view(console.ledger, run_id or unspellable, version, page, answer)
+
+
+@_served("/sources", "sources.html")
+async def sources(console: TheConsole, q: Search = "", page: Page = 1) -> lists.Sources:
+    """Every source, the most cited first"""
+    return lists.sources(console.ledger, q, page)
+
+
+@_served("/source", "source.html")
+async def source(console: TheConsole, name: Annotated[str, Query(alias="id")], page: Page = 1) -> SourceView:
+    """What rests on a source, and what revoking it would change"""
+    return source_view(console.ledger, name, page)
+
+
+@_served("/quarantine", "quarantine.html")
+async def quarantine(console: TheConsole, q: Search = "", reason: str = "", page: Page = 1) -> lists.Quarantine:
+    """The refused records, the latest first"""
+    return lists.quarantine(console.ledger, q, reason or None, page)
+
+
+@_served("/audit", "audit.html")
+async def audit(console: TheConsole) -> lists.Bias:
+    """Who wins and who loses under the rules"""
+    return lists.bias(console.ledger)
+
+
+@router.get("/changes.jsonl", include_in_schema=False)
+async def changes(console: TheConsole) -> Response:
+    lines = b"".join(record + b"\n" for record in console.feed.sent)
+    return Response(lines, media_type="application/jsonl", headers={"Content-Disposition": "attachment"})

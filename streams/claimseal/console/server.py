@@ -1,0 +1,81 @@
+"""Serving the console: in the foreground, or in a thread beside a worker."""
+
+import asyncio
+import contextlib
+import socket
+import threading
+from collections.abc import Callable, Iterator
+
+import uvicorn
+
+from claimseal.console.access import Access
+from claimseal.console.app import make_app
+from claimseal.console.feeds import Feed
+from claimseal.console.ledger import Ledger
+from claimseal.console.site import Console
+from claimseal.errors import ClaimsealError
+from claimseal.records.signatures import Signer
+
+
+class Server:
+    """It takes its port at once, so that a port in use is known before a long file is read."""
+
+    def __init__(self, access: Access, port: int, signer: Signer | None = None) -> None:
+        self._access = access
+        self._signer = signer
+        self._stopping = threading.Event()
+        family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((access.host, port), family=family)
+        except OSError as error:
+            raise ClaimsealError(
+                f"the console cannot listen on {access.host}, port {port}: {error.strerror}"
+            ) from error
+        self.port: int = self._socket.getsockname()[1]
+
+    @property
+    def url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._access.host, self._access.host)
+        return self._access.url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def link(self) -> str:
+        """What to open. It signs its holder in, if the console made the token itself."""
+        tokens = list(self._access.tokens.values())
+        return f"{self.url}/sign-in?token={tokens[0]}" if self._access.by_link else self.url
+
+    def run(self, open_feed: Callable[[Ledger], Feed]) -> None:
+        """Serve until SIGTERM or Ctrl-C."""
+        with self._socket, contextlib.closing(Ledger()) as ledger:
+            console = Console(open_feed(ledger), self._access, self._signer)
+            with contextlib.suppress(KeyboardInterrupt):
+                asyncio.run(self._serve(console))
+
+    @contextlib.contextmanager
+    def in_background(self, open_feed: Callable[[Ledger], Feed]) -> Iterator[None]:
+        thread = threading.Thread(target=self.run, args=[open_feed], name="console", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            thread.join(10)
+
+    async def _serve(self, console: Console) -> None:
+        async def heed_stop() -> None:
+            server.should_exit |= self._stopping.is_set()
+
+        config = uvicorn.Config(
+            make_app(console, self.port),
+            log_config=None,
+            access_log=False,  # the sign-in link holds a token
+            proxy_headers=False,  # a trusted proxy is known by the connection's own address
+            server_header=False,
+            lifespan="off",
+            timeout_graceful_shutdown=3,
+            callback_notify=heed_stop,
+            timeout_notify=0,
+        )
+        server = uvicorn.Server(config)
+        async with console.feed.running():
+            await server.serve([self._socket])

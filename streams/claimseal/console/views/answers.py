@@ -1,0 +1,105 @@
+"""One answer laid out for a person: its competing sides, and the claims that took no part."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from claimseal.console.ledger import needs_a_person
+from claimseal.records.answers import NOT_LIVE, Answer, Outcome
+from claimseal.records.base import Written
+from claimseal.records.control import Approval
+from claimseal.records.decision import ArbitrationDecision, EdgeType, Ruling, Step
+from claimseal.records.sealed import SealedSet
+from claimseal.records.times import instant, spell
+from claimseal.review.explanation import ExplainedClaim, Explanation, Standing, explain
+from claimseal.runners.history import RunVersion
+
+_RIVALS = 10
+_ORDER: dict[Standing, int] = {"accepted": 0, "standing": 1, "rejected": 2}
+
+
+class Side(Written, frozen=True):
+    """Live claims that say the same thing and met the same fate."""
+
+    value: Any
+    standing: Standing
+    origins: list[str]
+    claims: list[ExplainedClaim]
+    unit: str | None = None
+    as_of: str | None = None
+    """The latest of its claims' dates."""
+
+
+class AnswerView(Written, frozen=True):
+    answer: Answer
+    high_risk: bool
+    waiting: bool
+    sides: list[Side]
+    excluded: list[ExplainedClaim]
+    steps: list[Step]
+    rivals: list[Answer]
+    """Other answers of the run that contradict it: in an overlapping scope, or by a detector's opinion."""
+    approvals: list[Approval]
+    approvers: int
+    """How many people an approval takes."""
+
+
+def in_reading_order(answers: list[Answer], sealed: SealedSet) -> list[Answer]:
+    """What needs a person, high risk first; then what was contested; then the rest."""
+    policy = sealed.policy
+
+    def rank(answer: Answer) -> tuple[bool, bool, bool]:
+        waits = needs_a_person(answer)
+        return waits, waits and policy.predicate(answer.predicate).high_risk, bool(answer.conflict_fields)
+
+    return sorted(answers, key=rank, reverse=True)
+
+
+def answer_views(version: RunVersion, shown: list[Answer]) -> Iterator[AnswerView]:
+    sealed, decision = version.sealed, version.decision
+    if sealed is None or decision is None:
+        return
+    explained = {each.answer.answer_id: each for each in explain(version)}
+    rulings = {each.answer_id: each for each in decision.rulings}
+    for answer in shown:
+        explanation, predicate = explained[answer.answer_id], sealed.policy.predicate(answer.predicate)
+        yield AnswerView(
+            answer=answer,
+            high_risk=predicate.high_risk,
+            waiting=needs_a_person(answer),
+            sides=_sides(explanation, rulings[answer.answer_id]),
+            excluded=[claim for claim in explanation.claims if claim.reason in NOT_LIVE],
+            steps=explanation.steps,
+            rivals=[explained[each].answer for each in _rivals(answer, decision) if each in explained][:_RIVALS],
+            approvals=[each for each in sealed.seal.approvals if each.answer_id == answer.answer_id],
+            approvers=predicate.approvers,
+        )
+
+
+def _sides(explanation: Explanation, ruling: Ruling) -> list[Side]:
+    """A side for each position, and where the dates are the dispute, for each of the winning position's dates."""
+    answer, by_ref = explanation.answer, {claim.claim: claim for claim in explanation.claims}
+    sides = []
+    for position in ruling.positions:
+        by_date = "asOf" in answer.conflict_fields and not set(position.claims).isdisjoint(answer.accepted)
+        groups: dict[object, list[ExplainedClaim]] = defaultdict(list)
+        for claim in (by_ref[ref] for ref in position.claims):
+            groups[claim.standing, by_date and claim.as_of and instant(claim.as_of)].append(claim)
+        for claims in groups.values():
+            dates = [instant(claim.as_of) for claim in claims if claim.as_of]
+            origins = sorted({origin for claim in claims for origin in claim.origins})
+            standing = "standing" if answer.outcome is Outcome.PARTIAL and by_date else claims[0].standing
+            sides.append(
+                Side(position.value, standing, origins, claims, position.unit, spell(max(dates)) if dates else None)
+            )
+    return sorted(sides, key=lambda side: (_ORDER[side.standing], -len(side.origins)))
+
+
+def _rivals(answer: Answer, decision: ArbitrationDecision) -> list[str]:
+    found = list(answer.disputed_by or ())
+    for edge in decision.edges if "scope" in answer.conflict_fields else ():
+        if edge.type is EdgeType.CONTRADICTS and edge.start == answer.answer_id:
+            found += edge.ends
+        elif edge.type is EdgeType.CONTRADICTS and answer.answer_id in edge.ends:
+            found.append(edge.start)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,187 @@
+"""One run: its producers, one version's answers, and its versions as a timeline."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import field
+
+from claimseal.console.ledger import Ledger
+from claimseal.console.views.answers import AnswerView, answer_views, in_reading_order
+from claimseal.console.views.paging import Paging
+from claimseal.console.views.source import Revoking, revocations
+from claimseal.lineage.sources import result_source
+from claimseal.records.base import Written
+from claimseal.records.outputs import CanonicalResult
+from claimseal.records.reasons import ProducerState, ResultReason, ResultStatus
+from claimseal.records.sealed import Member, Seal
+from claimseal.records.times import from_ms
+from claimseal.review.changes import Change, changed_answers
+from claimseal.runs import policies
+from claimseal.runs.rows import Phase, Plan, Run, Sealed, Slot
+from claimseal.runs.table import Table
+
+ANSWERS_A_PAGE = 20
+TIMELINE_VERSIONS = 12
+TIMELINE_CHANGES = 8
+
+
+class Header(Written, frozen=True):
+    """A canonical result, less its answers."""
+
+    result_version: int
+    seal_generation: int
+    status: ResultStatus
+    complete: bool
+    result_digest: str
+    candidate_root: str
+    provenance_root: str
+    policy_digest: str
+    source_epoch: int
+    authorization_epoch: int
+    reason: ResultReason | None = None
+
+
+class Moment(Written, frozen=True):
+    """One version, and how its answers differ from the last version that was published."""
+
+    result_version: int
+    status: ResultStatus
+    time: str
+    causes: list[str]
+    changed: int
+    changes: list[Change]
+    reason: ResultReason | None = None
+    revocation: Revoking | None = None
+
+
+class RunView(Written, frozen=True):
+    run_id: str
+    phase: Phase
+    latest_version: int
+    shadow: bool
+    policy: str | None
+    producers: list[Member]
+    """The missing ones first: as the shown version found them, or as they are now if the set is open."""
+    producer_states: dict[ProducerState, int]
+    paging: Paging
+    revoked: bool
+    """The shown version is REVOKED, or rested on something that has been revoked since."""
+    result: Header | None = None
+    revocation: Revoking | None = None
+    answers: list[AnswerView] = field(default_factory=list)
+    timeline: list[Moment] = field(default_factory=list)
+    """The newest first, around the shown version."""
+
+    @property
+    def is_live(self) -> bool:
+        shown = self.result
+        return shown is not None and (shown.result_version, shown.status) == (self.latest_version, "PUBLISHED")
+
+
+def run_view(ledger: Ledger, run_id: str, number: int | None, page: int, answer_id: str | None) -> RunView:
+    """`answer_id` picks the page that holds that answer."""
+    table = ledger.table_of(run_id)
+    run, plan = table.rows(run_id, Run)[""], table.get(run_id, Plan)
+    version = ledger.version(run_id, number or run.result_version) if number or run.result_version else None
+    result = version.result if version else None
+    is_past = result is not None and result.result_version < run.result_version
+    members = _members(table, run_id, run, result.seal_generation if result and is_past else None)
+    ordered = in_reading_order(version.result.answers, version.sealed) if version and version.sealed else []
+    pages = (at // ANSWERS_A_PAGE + 1 for at, each in enumerate(ordered) if each.answer_id == answer_id)
+    paging = Paging.of(len(ordered), next(pages, page), ANSWERS_A_PAGE)
+    policy = policies.by_digest(table, result.policy_digest if result else plan.policy_digest) if plan else None
+    revoked, revocation = _withdrawal(ledger, result, is_past) if result else (False, None)
+    return RunView(
+        run_id=run_id,
+        phase=run.phase,
+        latest_version=run.result_version,
+        shadow=bool(plan and plan.shadow),
+        policy=f"{policy.name} v{policy.version}" if policy else None,
+        producers=sorted(members, key=lambda each: (each.state is ProducerState.SUCCEEDED, not each.required)),
+        producer_states=dict(Counter(each.state for each in members)),
+        paging=paging,
+        revoked=revoked,
+        revocation=revocation,
+        result=Header(*(getattr(result, name) for name in Header.__struct_fields__)) if result else None,
+        answers=list(answer_views(version, ordered[paging.offset :][: paging.size])) if version else [],
+        timeline=list(_timeline(ledger, table, result, run.result_version))[::-1] if result else [],
+    )
+
+
+def _members(table: Table, run_id: str, run: Run, generation: int | None) -> list[Member]:
+    if sealed := table.get(run_id, Sealed, str(generation or run.seal_generation)):
+        return list(sealed.seal.members)
+    plan = table.get(run_id, Plan)
+    members = []
+    for node, producer in sorted(plan.producers.items()) if plan else ():
+        slot = table.get(run_id, Slot, node) or Slot()
+        members.append(Member(node, producer.required, producer.role, slot.state, slot.candidate_id))
+    return members
+
+
+def _withdrawal(ledger: Ledger, result: CanonicalResult, is_past: bool) -> tuple[bool, Revoking | None]:
+    """A revocation also reaches versions that a later one had replaced, and leaves a derived revocation of each."""
+    run_id, number = result.run_id, result.result_version
+    if result.status is ResultStatus.REVOKED:
+        return True, _revocation_behind(ledger, run_id, number)
+    if is_past and ledger.result(run_id, number + 1).status is ResultStatus.REVOKED:
+        return True, _revocation_behind(ledger, run_id, number + 1)
+    for derived in revocations(ledger, "source", result_source(run_id, number)) if is_past else ():
+        if derived.record.caused_by:
+            return True, next(iter(revocations(ledger, "revocation_id", derived.record.caused_by)), derived)
+    return False, None
+
+
+def _revocation_behind(ledger: Ledger, run_id: str, number: int) -> Revoking | None:
+    [(revocation_id,)] = ledger.query(
+        "SELECT revocation_id FROM versions WHERE run_id = ? AND version = ?", run_id, number
+    )
+    return next(iter(revocations(ledger, "revocation_id", revocation_id)), None)
+
+
+def _timeline(ledger: Ledger, table: Table, shown: CanonicalResult, latest: int) -> Iterator[Moment]:
+    run_id = shown.run_id
+    last = min(latest, max(shown.result_version + TIMELINE_VERSIONS // 2, TIMELINE_VERSIONS))
+    first = max(last - TIMELINE_VERSIONS + 1, 1)
+    times = dict(ledger.query("SELECT version, time_ms FROM versions WHERE run_id = ?", run_id))
+    earlier = (ledger.result(run_id, number) for number in range(first - 1, 0, -1))
+    before = next((each for each in earlier if each.status is ResultStatus.PUBLISHED), None)
+    seals = table.rows(run_id, Sealed)
+    for number in range(first, last + 1):
+        result = ledger.result(run_id, number)
+        causes: list[str] = []
+        changes: list[Change] = []
+        if result.status is ResultStatus.PUBLISHED:
+            if before:
+                old, new = (seals[str(each.seal_generation)].seal for each in (before, result))
+                causes, changes = list(_causes(old, new, result)), changed_answers(before.answers, result.answers)
+            before = result
+        changes.sort(key=lambda change: not change.is_material)
+        yield Moment(
+            result_version=number,
+            status=result.status,
+            time=from_ms(times[number]),
+            causes=causes,
+            changed=len(changes),
+            changes=changes[:TIMELINE_CHANGES],
+            reason=result.reason,
+            revocation=_revocation_behind(ledger, run_id, number),
+        )
+
+
+def _causes(old: Seal, new: Seal, result: CanonicalResult) -> Iterator[str]:
+    if result.rolled_back_to:
+        yield f"Rolled back to version {result.rolled_back_to}"
+    if new.dag_revision != old.dag_revision:
+        yield f"Amended to revision {new.dag_revision}"
+    if new.policy_digest != old.policy_digest:
+        yield "Merged under another policy"
+    if any(target not in old.revoked for target in new.revoked):
+        yield "Merged again without what was revoked"
+    if any(target not in new.revoked for target in old.revoked):
+        yield "Merged again after a reinstatement"
+    yield from (f"{each.actor} approved {each.claim}" for each in new.approvals if each not in old.approvals)
+    kept = {(each.answer_id, each.actor) for each in new.approvals}
+    yield from (
+        f"The approval by {each.actor} lapsed" for each in old.approvals if (each.answer_id, each.actor) not in kept
+    )

@@ -1,0 +1,158 @@
+"""One source: what rests on it, and what revoking it would change."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+from msgspec import field
+
+from claimseal.console.ledger import Ledger, NotFound
+from claimseal.console.views.paging import Paging
+from claimseal.lineage.sources import normalise
+from claimseal.ops.preview import RunChange, preview
+from claimseal.records.answers import Answer
+from claimseal.records.base import Written
+from claimseal.records.canonical import digest_of
+from claimseal.records.control import Revocation, Target
+from claimseal.records.reasons import ResultStatus
+from claimseal.records.shapes import quote
+from claimseal.records.times import from_ms
+from claimseal.review.changes import Change
+from claimseal.runners.history import RunVersion
+from claimseal.runners.replay import Replayer
+from claimseal.runs.machine import Machine
+from claimseal.runs.rows import target_key
+from claimseal.runs.table import R, Table
+
+RUNS_A_PAGE = 20
+DOWNSTREAM_RUNS = 40
+"""How many runs the preview follows that cite a touched result, and not the source itself."""
+
+
+class Revoking(Written, frozen=True):
+    record: Revocation
+    time: str
+    standing: bool
+
+
+class Reliance(Written, frozen=True):
+    """One run, and what a revocation would do to its latest result."""
+
+    run_id: str
+    direct: bool
+    """It cites the source itself, and not a result that does."""
+    result_version: int
+    result_digest: str | None
+    answers: list[Answer]
+    """Those with a claim that cites the source."""
+    would_be: ResultStatus | None = None
+    """Absent if the run would get no new version."""
+    changes: list[Change] = field(default_factory=list)
+
+
+class SourceView(Written, frozen=True):
+    source: str
+    revoked: bool
+    revocations: list[Revoking]
+    runs: list[Reliance]
+    """The oldest first, so that a page holds still while new runs arrive."""
+    paging: Paging
+    digest: str
+    """Of the results on this page. A revocation from the page is bound to it."""
+    link: str | None = None
+    """The source as a claim spelled it, if that is an http(s) address."""
+
+
+def is_web_address(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def revocations(ledger: Ledger, by: Literal["source", "revocation_id"], value: str | None) -> list[Revoking]:
+    sql = f"SELECT record, time_ms, standing FROM revocations WHERE {by} = ? ORDER BY rowid DESC LIMIT 50"
+    return [
+        Revoking(msgspec.json.decode(record, type=Revocation), from_ms(time_ms), bool(standing))
+        for record, time_ms, standing in ledger.query(sql, value)
+    ]
+
+
+def source_view(ledger: Ledger, spelled: str, page: int) -> SourceView:
+    source = normalise(spelled)
+    key, past = target_key(Target("source", source)), revocations(ledger, "source", source)
+    paging = Paging.of(ledger.count("cites WHERE key = ?", key), page, RUNS_A_PAGE)
+    if not (paging.total or past):
+        raise NotFound(f"No run cites the source {quote(source)}.")
+    sql = "SELECT run_id, version FROM cites JOIN runs ON number = run WHERE key = ? ORDER BY run LIMIT ? OFFSET ?"
+    citing: dict[str, int] = dict(ledger.query(sql, key, paging.size, paging.offset))
+    targets = (each.record.target for each in past if each.standing)
+    revoked = any(target.run_id is None and target.digest is None for target in targets)
+    effects = {} if revoked or not citing else _preview(ledger, source, citing)
+    numbers = citing | {run_id: effect.version for run_id, effect in effects.items()}
+    latest = {run_id: ledger.version(run_id, number) if number else None for run_id, number in numbers.items()}
+    runs = [_reliance(run_id, run_id in citing, source, latest[run_id], effects.get(run_id)) for run_id in latest]
+    digest = digest_of([source, revoked, [(run.run_id, run.result_digest) for run in runs]])
+    return SourceView(source, revoked, past, runs, paging, digest, _link(source, filter(None, latest.values())))
+
+
+def _reliance(run_id: str, direct: bool, source: str, version: RunVersion | None, effect: RunChange | None) -> Reliance:
+    if version is None:
+        return Reliance(run_id, direct, 0, None, [])
+    refs = set()
+    for envelope, claim in version.sealed.claims() if version.sealed else ():
+        cited = (item for item in envelope.evidence if item.evidence_id in claim.evidence)
+        if any(normalise(each) == source for item in cited for each in (item.source, *item.derived_from)):
+            refs.add(f"{envelope.candidate_id}/{claim.claim_id}")
+    result = version.result
+    answers = [
+        each for each in result.answers if not refs.isdisjoint([*each.live_claims(), *(r.claim for r in each.rejected)])
+    ]
+    would_be = effect.result.status if effect and effect.result else None
+    changes = sorted(effect.changes, key=lambda change: not change.is_material) if effect else []
+    return Reliance(run_id, direct, result.result_version, result.result_digest, answers, would_be, changes)
+
+
+def _link(source: str, versions: Iterable[RunVersion]) -> str | None:
+    candidates = (each for version in versions if version.sealed for each in version.sealed.candidates)
+    spellings = (item.source for each in candidates for item in each.envelope.evidence)
+    return next((each for each in spellings if is_web_address(each) and normalise(each) == source), None)
+
+
+def _preview(ledger: Ledger, source: str, runs: Iterable[str]) -> dict[str, RunChange]:
+    """The dry run of `claimseal revoke`, held to one page's runs and what rests on those."""
+    target, replayer = Target("source", source), Replayer()
+    reach = _Reach(target_key(target), set(runs))
+    for partition, table in ledger.tables.items():
+        window = _Window(table, reach)
+        replayer.machines[partition] = Machine(window, partition=partition, partitions=ledger.partitions)
+    replayer.partitions = ledger.partitions
+    record = Revocation("preview:" + digest_of([source, ledger.entries]), target, "", "preview")
+    return {change.run_id: change for change in preview(replayer, record)}
+
+
+class _Reach:
+    """Which runs the preview may visit."""
+
+    def __init__(self, key: str, runs: set[str]) -> None:
+        self._key = key
+        self._runs = runs
+        self._most = len(runs) + DOWNSTREAM_RUNS
+
+    def admit(self, key: str, citing: set[str]) -> set[str]:
+        if key != self._key:
+            self._runs.update(sorted(citing - self._runs)[: self._most - len(self._runs)])
+        return citing & self._runs
+
+
+class _Window(Table):
+    def __init__(self, table: Table, reach: _Reach) -> None:
+        super().__init__()
+        self._table = table
+        self._reach = reach
+
+    def rows(self, owner: str, kind: type[R]) -> Mapping[str, R]:
+        return self._table.rows(owner, kind)
+
+    def get(self, owner: str, kind: type[R], item: str = "") -> R | None:
+        return self._table.get(owner, kind, item)
+
+    def citing(self, key: str) -> set[str]:
+        return self._reach.admit(key, self._table.citing(key))
