@@ -5,10 +5,12 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from claimseal import ClaimsealError, Client
+from claimseal.records.policy import DEFAULT_POLICY
 from tests.sdk.fleet import PATIENCE, POLICY, hearsay, quote, says, value_of
 
 WORKER = """
@@ -29,6 +31,12 @@ def test_same_code_gives_the_same_digest_in_process_and_on_kafka(served, name):
             return run.result(PATIENCE).result_digest
 
     assert digest(served.connection) == digest(None)
+
+
+def test_clients_policy_does_not_become_anyone_elses(served, name):
+    with Client(served.connection, policy=POLICY | {"name": name}) as one, Client(served.connection) as other:
+        assert one.open_run(name).result(PATIENCE).policy_digest == one.policy_digest
+        assert other.open_run(name + "-other").result(PATIENCE).policy_digest == DEFAULT_POLICY.digest
 
 
 def test_worker_in_another_process_needs_only_the_task(served, name):
@@ -55,6 +63,15 @@ def test_restarted_orchestrator_finds_the_result_and_hears_anothers_revocation(s
 def test_receipt_that_never_comes_is_a_timeout_that_names_the_worker(pipeline):
     with Client(pipeline.connection, timeout=3) as client, pytest.raises(TimeoutError, match="claimseal worker"):
         client.open_run("r", ["a"])
+
+
+def test_closing_ends_a_send_that_waits_for_its_receipt(pipeline):
+    with Client(pipeline.connection, timeout=PATIENCE) as client, ThreadPoolExecutor() as pool:
+        sending = pool.submit(client.open_run, "r", ["a"])
+        pipeline.wait("candidates")
+        client.close()
+        with pytest.raises(ClaimsealError, match="the client is closed"):
+            sending.result(PATIENCE)
 
 
 def test_avro_outputs_and_an_aborted_result_change_nothing(pipeline, start_worker):

@@ -68,7 +68,7 @@ def test_claims_left_refused_end_as_failed_and_raise(client, name, size):
 
 def test_redelivered_task_counts_once_and_its_first_ending_stands(client, name):
     run = client.open_run(name, ["a", "b"])
-    task = Task.from_json(run.task("a").to_json())
+    task = pickle.loads(pickle.dumps(Task.from_json(run.task("a").to_json())))
     receipts = [says(client.worker(task), value) for value in (1, 1, 2)]
     assert [receipt.reason or receipt.status for receipt in receipts] == ["ACCEPTED", "DUPLICATE", "ID_REUSED"]
     run.worker("b").skip()

@@ -17,7 +17,7 @@ from claimseal.runners.key_files import read_signer
 from claimseal.sdk.in_process import InProcess
 from claimseal.sdk.results import Ledger
 from claimseal.sdk.run import BaseRun
-from claimseal.sdk.session import Session
+from claimseal.sdk.session import RecordRefused, Session
 from claimseal.sdk.steps import Steps
 from claimseal.sdk.transport import Transport
 
@@ -95,14 +95,14 @@ class BaseClient(Generic[R]):
         return self._run_type(session, opening, view)
 
     def _publish_policy_for(self, opening: RunOpened) -> Steps[None]:
-        """Publishing releases the parked opening. Sending that again shows how it fared."""
+        """By its digest alone, so that no other run's rules change. Sending the opening again shows how it fared."""
         session = self._session
         if session.policy is None:
             fix = "publish it with `claimseal policy publish`, or give the client its file"
             raise ClaimsealError(f"the policy {quote(opening.policy)} is not published; {fix}")
         try:
-            yield from session.insist(PolicyPublished(session.policy.content, session.actor))
-        except ClaimsealError as error:
+            yield from session.insist(PolicyPublished(session.policy.content, session.actor, digest_only=True))
+        except RecordRefused as error:
             error.add_note("The client's policy is not published yet. An operator can: `claimseal policy publish`.")
             raise
         yield from session.insist(opening)
