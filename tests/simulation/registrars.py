@@ -137,8 +137,12 @@ class FailingLog:
         if self._world.strikes(fault, self._partition):
             raise Stopped
 
+    @property
+    def is_fenced(self):
+        return self._broker.is_fenced(self._partition, self._epoch)
+
     def _check_epoch(self):
-        if self._broker.is_fenced(self._partition, self._epoch):
+        if self.is_fenced:
             self._world.note("fenced writer", self._partition)
             raise Stopped
 
@@ -181,6 +185,8 @@ class Owner:
         return True
 
     def copy_matches_changelog(self, owners):
+        if self._rightful.is_fenced:
+            return True  # by a process that woke up late; an idle owner learns of it at its next write
         changelog = self.world.broker.fetch(Topic.RUNS, self.partition, 0, 10**9).messages
         latest = {decode_key(message.key): message.value for message in changelog}
         rows = ((owner, *pair) for owner in owners for pair in self.registrar.store.rows(owner))

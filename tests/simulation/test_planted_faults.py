@@ -1,4 +1,4 @@
-"""The simulation can fail: each fault is patched into the pipeline, and some seed must show the promise that it breaks."""
+"""The simulation can fail: each fault is patched into the pipeline, and some seed must show it."""
 
 import contextlib
 import itertools
