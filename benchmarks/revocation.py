@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--bootstrap", help="a running broker, in place of a new one")
     arguments = parser.parse_args()
-    with contextlib.ExitStack() as stack:
+    with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:  # the workers' logs
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         bootstrap = arguments.bootstrap or stack.enter_context(Cluster(folder / "broker")).bootstrap
         pipeline = stack.enter_context(fresh_pipeline(bootstrap, partitions=6))

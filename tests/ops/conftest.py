@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from claimseal.cli import main
-from tests.kafka.harness import Workers, eventually, fresh_pipeline
+from tests.kafka.harness import PATIENCE_SECONDS, Workers, eventually, fresh_pipeline
 
 
 @pytest.fixture
@@ -20,6 +20,7 @@ def claimseal(tmp_path, monkeypatch):
         return done
 
     def use(pipeline):
+        monkeypatch.setattr("claimseal.cli.announcing.RECEIPT_SECONDS", PATIENCE_SECONDS)
         monkeypatch.setenv("CLAIMSEAL_BOOTSTRAP", pipeline.connection.bootstrap)
         monkeypatch.setenv("CLAIMSEAL_PREFIX", pipeline.connection.prefix)
         return pipeline

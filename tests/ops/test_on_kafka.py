@@ -30,7 +30,8 @@ def test_wait_follows_a_chain_of_results_back_and_forth_between_workers(served, 
 
     again = claimseal("revoke chain.example --id chain --wait").stdout
     assert "4 runs withdrawn; 3 recomputed" in again
-    assert "ID_REUSED" in claimseal("revoke other.example --id chain", status=2).stderr
+    assert "ID_REUSED" in claimseal("revoke other.example --id chain", status=1).stderr
+    assert "UNKNOWN_REVOCATION" in claimseal("reinstate nothing", status=1).stderr
 
 
 def test_each_target_gives_on_kafka_what_it_gives_in_one_process(served):
@@ -87,9 +88,9 @@ def test_rollback_that_no_longer_holds_withdraws_and_one_that_hides_a_conflict_i
     reached(served, ["rolled"])
     served.send(amended(2, "a", "b", run="rolled"), envelope("b", 2, run="rolled"))
     reached(served, ["rolled"], 2)
-    assert "HIDES_CONFLICT" in claimseal("rollback rolled --to 1", status=2).stderr
-    assert "UNKNOWN_VERSION" in claimseal("rollback rolled --to 9", status=2).stderr
-    assert "no run" in claimseal("rollback never-opened --to 1", status=2).stderr
+    assert "HIDES_CONFLICT" in claimseal("rollback rolled --to 1", status=1).stderr
+    assert "UNKNOWN_VERSION" in claimseal("rollback rolled --to 9", status=1).stderr
+    assert "no run" in claimseal("rollback never-opened --to 1", status=1).stderr
     claimseal("revoke roll.example --wait")
     assert "Version 5 is REVOKED" in claimseal("rollback rolled --to 1", status=1).stderr
     reached(served, ["rolled"], 6)
@@ -151,7 +152,6 @@ def test_quarantined_record_is_listed_shown_as_sent_and_retried_once_the_cause_i
         ("quarantine show first", "is not an id"),
         ("quarantine retry", "name the records"),
         ("quarantine retry --reason BAD_SIGNATURE --sign", "each record's ID"),
-        ("reinstate nothing", "UNKNOWN_REVOCATION"),
         ("status nothing", "there is no run"),
         ("export --run nothing", "has no run"),
     ],

@@ -34,6 +34,17 @@ def test_doctor_finds_missing_topics_and_an_audit_trail_that_would_expire(pipeli
     assert verdicts(claimseal, 1).items() >= {"topics": "failed", "retention": "failed"}.items()
 
 
+def test_plain_revoke_leaves_its_record_in_kafka_though_no_worker_runs(pipeline, claimseal, monkeypatch):
+    claimseal.use(pipeline)
+    monkeypatch.setattr("claimseal.cli.announcing.RECEIPT_SECONDS", 0.1)
+    monkeypatch.setenv("LOGNAME", "oncall")
+    done = claimseal("revoke wire.example/story --json")
+    [sent] = pipeline.read("control")
+    assert (sent["target"], sent["actor"]) == ({"kind": "source", "id": "wire.example/story"}, "oncall")
+    assert done.records() == [{"revocationId": sent["revocationId"]}]
+    assert "no worker has answered" in done.stderr
+
+
 def test_wait_times_out_naming_the_partitions_and_can_be_taken_up_again(pipeline, start_worker, claimseal):
     claimseal.use(pipeline).send(*lone("r", "s"))
     assert "partitions 0, 1, 2, 3 did not" in claimseal("revoke t --id rv --wait --timeout 0.5", status=1).stderr
@@ -65,7 +76,7 @@ def test_wait_times_out_naming_the_partitions_and_can_be_taken_up_again(pipeline
 
 def test_signatures_are_needed_and_a_refused_derived_revocation_is_not_passed_over(pipeline, start_worker, claimseal):
     claimseal.use(pipeline)
-    start_worker()  # with no key of its own
+    start_worker("--output-encoding", "avro")  # with no key of its own
     first, second = run_on([1], "first"), run_on([2], "second")
     pipeline.send(*lone(first, "s"), *lone(second, f"result:{first}@1"))
     reached(pipeline, [first, second])
@@ -73,9 +84,10 @@ def test_signatures_are_needed_and_a_refused_derived_revocation_is_not_passed_ov
     keys = {"oncall": {"public_key": signer.public_key, "roles": ["operator"], "actors": ["*"]}}
     pipeline.submit(published({"keys": keys}))
 
-    assert "BAD_SIGNATURE" in claimseal("revoke s", status=2).stderr
+    assert "BAD_SIGNATURE" in claimseal("revoke s", status=1).stderr
     assert "1 derived revocation quarantined" in claimseal("revoke s --wait --signing-key key", status=1).stderr
     assert story(pipeline.read("canonical"), second) == [1]
     derived = claimseal("quarantine list --json").records()[-1]["id"]
     assert "ACCEPTED" in claimseal(f"quarantine retry {derived} --sign --signing-key key").stdout
     assert reached(pipeline, [second], 2)[0]["status"] == "REVOKED"
+    assert "Reproduced" in claimseal("replay").stdout

@@ -176,6 +176,8 @@ def test_journal_as_windows_saves_it_or_in_avro_has_the_same_head(claimseal, lin
     for name in ("windows.jsonl", "j.avro"):
         claimseal(f"verify {name} --head {digest(lines[-1])}")
     assert claimseal("export -f j.avro").stdout_bytes.splitlines() == lines
+    save([json.dumps(json.loads(line)).encode() for line in lines])
+    assert "was reformatted" in claimseal("verify j.jsonl", status=1).stderr
     Path("wide.jsonl").write_text(Path("j.jsonl").read_text(), encoding="utf-16")
     assert "UTF-16" in claimseal("verify wide.jsonl", status=1).stderr
 

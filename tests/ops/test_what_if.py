@@ -74,6 +74,13 @@ def test_preview_leaves_the_replayed_tables_as_they_were(claimseal):
     assert preview(replayer, record) == preview(replayer, record) != []
 
 
+def test_preview_in_the_middle_of_a_sweep_shows_only_its_own_effects(claimseal):
+    entries = list(read_entries(journal(claimseal, *RUNS, revocation("wire.example/story"))))
+    first_visit = next(at for at, entry in enumerate(entries) if entry.step == "sweep")
+    record = Revocation("other", Target("source", "elsewhere.example"), "", "me")
+    assert [run.run_id for run in preview(replayed(entries[:first_visit]), record)] == ["apart"]
+
+
 def test_dry_run_of_a_reinstatement_shows_what_returns_or_that_it_would_be_refused(claimseal):
     journal(claimseal, *lone("r", "s"), revocation("s"))
     assert "price: no answer -> 1" in claimseal("reinstate rv --dry-run -f j.jsonl").stdout

@@ -6,12 +6,9 @@ import shlex
 import time
 from collections.abc import AsyncIterator, Callable
 
-import click
-
 from claimseal.cli.control_options import Operator
-from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.lines import Failed, emit, plural, say
 from claimseal.cli.terminal import warn
-from claimseal.errors import ClaimsealError
 from claimseal.ops.aftermath import Aftermath
 from claimseal.ops.propagation import Propagation
 from claimseal.records.control import GlobalControl, Revocation
@@ -23,10 +20,6 @@ from claimseal.runners.kafka.connection import Connection
 RECEIPT_SECONDS = 5
 """How long a command that is not to wait still listens for a refusal."""
 _PROGRESS_SECONDS = 5
-
-
-class Unfinished(click.ClickException):
-    """The record is in Kafka, and has not had its whole effect. The exit status is 1."""
 
 
 async def announce(connection: Connection, operator: Operator, record: GlobalControl, *, wait: bool = True) -> int:
@@ -57,22 +50,22 @@ async def revoke(connection: Connection, operator: Operator, record: Revocation,
             await aftermath.gather(client, {name, *propagation.derived.values()}, propagation.start)
     (_print_json if as_json else _print_text)(propagation, aftermath, seconds, time.monotonic() - started)
     if refused := propagation.refused:
-        raise Unfinished(
+        raise Failed(
             f"{plural(len(refused), 'derived revocation')} quarantined as {refused[0].reason}, so results that cite "
             "the withdrawn ones still stand. Mend the cause, then see `claimseal quarantine retry`."
         )
     if not aftermath.finished:
-        raise Unfinished(f"the results are withdrawn, but not all were merged again in {operator.timeout:g} s.{advice}")
+        raise Failed(f"the results are withdrawn, but not all were merged again in {operator.timeout:g} s.{advice}")
 
 
-def check_accepted(receipt: Receipt | None) -> None:
+def _check_accepted(receipt: Receipt | None) -> None:
     if receipt and receipt.status is ReceiptStatus.QUARANTINED:
-        raise ClaimsealError(f"refused as {receipt.reason}: {receipt.detail}")
+        raise Failed(f"refused as {receipt.reason}: {receipt.detail}")
 
 
 async def _answered(propagation: Propagation) -> None:
     with contextlib.suppress(TimeoutError):
-        check_accepted(await asyncio.wait_for(propagation.answer(), RECEIPT_SECONDS))
+        _check_accepted(await asyncio.wait_for(propagation.answer(), RECEIPT_SECONDS))
     if propagation.receipt is None:
         warn("Kafka has the record, but no worker has answered yet. One will take it up before any other input.")
 
@@ -82,11 +75,11 @@ async def _acknowledged(propagation: Propagation, seconds: float, advice: str = 
         return "partition" + "s" * (len(propagation.behind) != 1) + " " + ", ".join(map(str, propagation.behind))
 
     async with _within(seconds, lambda: f"Waiting for {behind()}"):
-        check_accepted(await propagation.answer())
+        _check_accepted(await propagation.answer())
         await propagation.finish()
         return
     whom = f"{behind()} did not acknowledge it" if propagation.behind else "what derives from it was not confirmed"
-    raise Unfinished(
+    raise Failed(
         f"{whom} in {seconds:g} s. Kafka has the record, and a worker takes it up before any other input; "
         f"`claimseal doctor` says whether any is running.{advice}"
     )

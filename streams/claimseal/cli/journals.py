@@ -16,15 +16,6 @@ if TYPE_CHECKING:
     from claimseal.runners.kafka.connection import Connection
 
 
-class Failed(click.ClickException):
-    """A check that was made, and did not pass. The exit status is 1."""
-
-    def __init__(self, fault: object) -> None:
-        from claimseal.cli.terminal import printable
-
-        super().__init__(printable(str(fault)))
-
-
 class Time(click.ParamType):  # type: ignore[misc,unused-ignore]
     """An RFC 3339 time, as milliseconds."""
 

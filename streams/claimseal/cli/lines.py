@@ -1,10 +1,17 @@
-"""One line of standard output, for a person or for a script."""
+"""One line of output, for a person or for a script."""
 
 from typing import Any
 
 import click
 
 from claimseal.cli.terminal import printable
+
+
+class Failed(click.ClickException):
+    """The call was sound, but a check did not pass, a record was refused or a wait ran out. The exit status is 1."""
+
+    def __init__(self, fault: object) -> None:
+        super().__init__(printable(str(fault)))
 
 
 def say(text: str) -> None:

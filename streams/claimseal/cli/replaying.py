@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from claimseal.cli.differences import show_changes
-from claimseal.cli.journals import Failed, caveats, journal_lines, summary
-from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.journals import caveats, journal_lines, summary
+from claimseal.cli.lines import Failed, emit, plural, say
 from claimseal.cli.terminal import counted, warn
 from claimseal.ops.recomputation import Recomputation
 from claimseal.ops.verification import verify

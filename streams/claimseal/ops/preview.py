@@ -43,16 +43,21 @@ def preview(replayer: Replayer, record: Revocation | Reinstatement) -> list[RunC
 
     It shows what would be published with promotion open, and if each inspection found what it found before.
     """
-    forks = [_Fork(machine, partition, replayer.partitions) for partition, machine in replayer.machines.items()]
-    control = deque([to_wire(record)])
-    for fork in forks:
-        control += fork.settle()  # the journal may end in the middle of a sweep
-        fork.effects.clear()
+    tables = {partition: machine.table for partition, machine in replayer.machines.items()}
+    settled = _carried_out(tables, replayer.partitions, [])  # the journal may end in the middle of a sweep
+    tables = {partition: fork.table for partition, fork in settled.items()}
+    forks = _carried_out(tables, replayer.partitions, [to_wire(record)]).values()
+    return sorted((change for fork in forks for change in fork.changes()), key=lambda change: change.run_id)
+
+
+def _carried_out(tables: dict[int, Table], partitions: int, records: list[bytes]) -> dict[int, "_Fork"]:
+    forks = {partition: _Fork(table, partition, partitions) for partition, table in tables.items()}
+    control = deque([*(derived for fork in forks.values() for derived in fork.settle()), *records])
     while control:
         data = control.popleft()
-        for fork in forks:
+        for fork in forks.values():
             control += fork.receive(data)
-    return sorted((change for fork in forks for change in fork.changes()), key=lambda change: change.run_id)
+    return forks
 
 
 class _Underlay:
@@ -70,12 +75,12 @@ class _Underlay:
 
 
 class _Fork:
-    def __init__(self, original: Machine, partition: int, partitions: int) -> None:
-        self.effects: list[Effects] = []
-        self._before = original.table
-        self._table = Table(_Underlay(original.table))
-        self._table.delete(PARTITION, Gate)
-        self._machine = Machine(self._table, partition=partition, partitions=partitions, journal=False)
+    def __init__(self, original: Table, partition: int, partitions: int) -> None:
+        self._effects: list[Effects] = []
+        self._before = original
+        self.table = Table(_Underlay(original))
+        self.table.delete(PARTITION, Gate)
+        self._machine = Machine(self.table, partition=partition, partitions=partitions, journal=False)
         self._now_ms = wall_clock_ms()
 
     def receive(self, data: bytes) -> list[bytes]:
@@ -88,7 +93,7 @@ class _Fork:
         while machine.sweeping:
             machine.sweep(self._now_ms)
         while (effects := machine.drain()).outputs or effects.sealed:
-            self.effects.append(effects)
+            self._effects.append(effects)
             for output in effects.outputs:
                 if output.stream is Stream.QUARANTINE and output.receipt:
                     raise ClaimsealError(f"it would be refused as {output.receipt.reason}: {output.receipt.detail}")
@@ -101,11 +106,11 @@ class _Fork:
         return list(map(to_wire, derived))
 
     def changes(self) -> Iterator[RunChange]:
-        results = {version.result.run_id: version.result for version in versions_in(self.effects)}
+        results = {version.result.run_id: version.result for version in versions_in(self._effects)}
         sources: dict[str, set[str]] = {}
-        for run_id, revocation in (pair for effects in self.effects for pair in _derived(effects)):
+        for run_id, revocation in (pair for effects in self._effects for pair in _derived(effects)):
             sources.setdefault(run_id, set()).add(revocation.target.id)
-        for run_id in {*sources, *(key.owner for key, row in self._table.changes() if isinstance(row, Run))}:
+        for run_id in {*sources, *(key.owner for key, row in self.table.changes() if isinstance(row, Run))}:
             number = self._before.rows(run_id, Run)[""].result_version
             latest, result = self._before.get(run_id, Version, str(number)), results.get(run_id)
             old = decode_answers(latest.answers) if latest else []

@@ -15,15 +15,19 @@ from claimseal.runs.partitioning import partition_of
 _RESULTS = (Topic.CANONICAL, Topic.SHADOW)
 
 
+class NotRolledBack(ClaimsealError):
+    """Nothing has changed."""
+
+
 async def roll_back(client: Client, record: Rollback, data: bytes, seconds: float) -> tuple[ResultHead, str | None]:
     """Send `data`, the record's bytes. Returns the version that it made, and why that is not the old one, if so."""
     partition = partition_of(record.run_id, client.partitions)
     start = await client.ends(*_RESULTS, partition=partition)
     (receipt,) = await client.submit([data], seconds)
     if receipt.status is ReceiptStatus.PARKED:
-        raise ClaimsealError(f"there is no run {quote(record.run_id)}")
+        raise NotRolledBack(f"there is no run {quote(record.run_id)}")
     if receipt.reason:
-        raise ClaimsealError(f"refused as {receipt.reason}: {receipt.detail}")
+        raise NotRolledBack(f"refused as {receipt.reason}: {receipt.detail}")
     async with contextlib.aclosing(client.read(*_RESULTS, follow=True, start=start, partition=partition)) as messages:
         while True:
             message = await anext(messages)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -138,7 +138,7 @@ def from_journal(entries: Iterable[JournalEntry], run_id: str | None) -> Snapsho
     return snapshot
 
 
-async def from_kafka(client: "Client", run_id: str | None) -> Snapshot:
+async def from_kafka(client: "Client", run_id: str | None, on_row: Callable[[], object]) -> Snapshot:
     """From the table's changelog, which is compacted, so this costs less than a replay."""
     only = None if run_id is None else partition_of(run_id, client.partitions)
     snapshot = Snapshot({partition: Table() for partition in (range(client.partitions) if only is None else [only])})
@@ -147,6 +147,7 @@ async def from_kafka(client: "Client", run_id: str | None) -> Snapshot:
     ends = await client.ends(*_INPUTS)
     async with contextlib.aclosing(client.read(Topic.RUNS, partition=only)) as changes:
         async for change in changes:
+            on_row()
             key = rows.decode_key(change.key or b"")
             if key.kind in kinds and (run_id is None or key.owner in (run_id, PARTITION)):
                 latest[change.partition, key] = change.value

@@ -124,7 +124,7 @@ class _Verifier:
         except ClaimsealError as error:
             raise JournalFault(f"{line.where}: {error}") from error
         if [output.data for output in effects.outputs if output.stream is Stream.JOURNAL] != [line.data]:
-            raise line.fault(_why_unlike(entry, effects))
+            raise line.fault(_why_unlike(line.data, entry, effects))
         selected = self._selects(entry)
         self.verified.entries[entry.partition] += 1
         self.verified.failed_steps += entry.failed
@@ -190,7 +190,9 @@ class _Verifier:
             self.verified.unknown_signatures += 1
 
 
-def _why_unlike(entry: JournalEntry, effects: Effects) -> str:
+def _why_unlike(data: bytes, entry: JournalEntry, effects: Effects) -> str:
+    if encode(msgspec.json.decode(data, type=dict[str, msgspec.Raw])) != data:
+        return "was reformatted; the chain covers each line's bytes, so use the file as it was written"
     if entry.step == "proposal" and not effects.outputs:
         return "holds a proposal that is not for the set that the entries before it seal"
     return "is not the entry that its step writes when it is taken again"

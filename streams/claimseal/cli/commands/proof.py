@@ -5,8 +5,7 @@ from typing import BinaryIO
 import click
 
 from claimseal.cli.inputs import Past, past_options, paths_argument
-from claimseal.cli.journals import Failed
-from claimseal.cli.lines import say
+from claimseal.cli.lines import Failed, say
 from claimseal.errors import ClaimsealError
 
 

@@ -43,7 +43,7 @@ def command(
     """Withdraw a source from every run, past and future.
 
     Each result that rests on it is followed by a REVOKED version and merged again from what is left. So are the
-    results that cite those. The exit status is 1 if --wait timed out, and 2 if the revocation was refused.
+    results that cite those. The exit status is 1 if the revocation was refused, or --wait timed out.
 
     \b
     Examples:

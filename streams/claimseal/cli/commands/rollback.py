@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from claimseal.cli.control_options import Operator, new_id, operator_options
-from claimseal.cli.journals import Failed
 from claimseal.cli.kafka_options import connection_options
-from claimseal.cli.lines import say
+from claimseal.cli.lines import Failed, say
 
 if TYPE_CHECKING:
     from claimseal.runners.kafka.connection import Connection
@@ -23,7 +22,7 @@ def command(connection: "Connection", operator: Operator, run_id: str, version: 
 
     That happens only if the version's evidence, epochs and policy still hold. Otherwise the latest result is
     withdrawn, the run is merged again from what holds today, and the exit status is 1. A rollback that would hide
-    an unresolved conflict is refused, with status 2.
+    an unresolved conflict is refused, also with status 1, and changes nothing.
 
     \b
     Examples:
@@ -32,7 +31,7 @@ def command(connection: "Connection", operator: Operator, run_id: str, version: 
     import asyncio
 
     from claimseal.ops.heads import ResultHead
-    from claimseal.ops.rollback import roll_back
+    from claimseal.ops.rollback import NotRolledBack, roll_back
     from claimseal.records.control import Rollback
     from claimseal.runners.kafka.client import connect
 
@@ -44,6 +43,8 @@ def command(connection: "Connection", operator: Operator, run_id: str, version: 
 
     try:
         head, why_not = asyncio.run(send())
+    except NotRolledBack as refusal:
+        raise Failed(refusal) from refusal
     except TimeoutError:
         raise Failed(
             f"no new version came in {operator.timeout:g} s. The rollback stays in Kafka; see `claimseal status`."

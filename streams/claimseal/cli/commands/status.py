@@ -5,6 +5,7 @@ import click
 from claimseal.cli.inputs import Past, past_options
 from claimseal.cli.lines import emit
 from claimseal.cli.options import json_option
+from claimseal.cli.terminal import counted
 
 
 @click.command("status")
@@ -20,6 +21,7 @@ def command(past: Past, run_id: str | None, as_json: bool) -> None:
       claimseal status pricing-7
     """
     import asyncio
+    import itertools
 
     from claimseal.cli.standing import show_overview, show_run
     from claimseal.ops import status
@@ -28,7 +30,7 @@ def command(past: Past, run_id: str | None, as_json: bool) -> None:
         from claimseal.runners.kafka.client import connect
 
         async with connect(past.connection) as client:
-            return await status.from_kafka(client, run_id)
+            return await status.from_kafka(client, run_id, counted(itertools.count(), "rows").__next__)
 
     snapshot = status.from_journal(past.entries(run_id), run_id) if past.files else asyncio.run(from_kafka())
     if run_id is None:

@@ -7,8 +7,8 @@ from typing import cast
 
 import click
 
-from claimseal.cli.journals import Failed, caveats, summary
-from claimseal.cli.lines import emit, plural, say
+from claimseal.cli.journals import caveats, summary
+from claimseal.cli.lines import Failed, emit, plural, say
 from claimseal.cli.options import FILE_OR_STDIN, json_option, option
 from claimseal.cli.terminal import counted, printable
 from claimseal.errors import ClaimsealError
