@@ -73,6 +73,10 @@ def _assessment(position: Position, budget: Budget) -> Alternative:
 
 def ruling_of(contest: Contest, answer: Answer, budget: Budget) -> tuple[Ruling, int]:
     """Also counts the live claims that added no origin to their position."""
+    if contest.steps:  # a score may be a user's text, and is shown once for each position
+        budget.spend(
+            sum([len(each.score) for step in contest.steps for each in step.scores if type(each.score) is str])
+        )
     positions, echoes = [], 0
     ancestors: list[CommonAncestor] = []
     for each in contest.question.positions:

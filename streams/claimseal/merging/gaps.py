@@ -36,17 +36,14 @@ def undeclared_predicates(topics: list[Topic], book: Rulebook) -> list[Undeclare
 @lru_cache(maxsize=1024)
 def _with_near_names(names: frozenset[str], book: Rulebook) -> tuple[UndeclaredPredicate, ...]:
     slips = _one_slip_apart([*sorted(book.declared), *sorted(names)])
-    return tuple(
-        UndeclaredPredicate(
-            name, (_nearest_declared(name[:200], book) if at < NAMES_LOOKED_UP else None) or slips.get(name)
-        )
-        for at, name in enumerate(sorted(names))
-    )
+    short = sorted(name for name in names if len(name) < _NAME_CHARACTERS.stop)  # difflib's time is cubic in a length
+    declared = {name: _nearest_declared(name, book) for name in short[:NAMES_LOOKED_UP]}
+    return tuple(UndeclaredPredicate(name, declared.get(name) or slips.get(name)) for name in sorted(names))
 
 
 @lru_cache(maxsize=4096)
 def _nearest_declared(name: str, book: Rulebook) -> str | None:
-    return nearest(name, book.declared)
+    return nearest(name, [each for each in book.declared if len(each) < _NAME_CHARACTERS.stop])
 
 
 def _one_slip_apart(names: list[str]) -> dict[str, str]:

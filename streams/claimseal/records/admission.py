@@ -7,7 +7,7 @@ import jiter
 import msgspec
 
 from claimseal.records.base import Signature, schema_version
-from claimseal.records.canonical import canonical, digest
+from claimseal.records.canonical import MAX_SAFE_INTEGER, canonical, digest
 from claimseal.records.coherence import check_coherence
 from claimseal.records.control import ControlRecord
 from claimseal.records.fleet import Envelope, FleetRecord
@@ -152,11 +152,16 @@ def _kind_of(document: dict[str, Any]) -> type[ClientRecord]:
     return RECORD_TYPES[name]
 
 
-def _path_of_bad_number(value: Any, path: str = "") -> str:
-    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for step, child in children:
-        try:
-            canonical(child)
-        except ValueError:
-            return _path_of_bad_number(child, f"{path}[{step}]" if isinstance(step, int) else f"{path}.{step[:80]}")
-    return path.removeprefix(".")
+def _path_of_bad_number(value: Any, path: str = "") -> str | None:
+    for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(child, (dict, list, float)) or (isinstance(child, int) and abs(child) > MAX_SAFE_INTEGER):
+            within = f"{path}[{step}]" if isinstance(step, int) else f"{path}.{step[:80]}"
+            if isinstance(child, (dict, list)):
+                if found := _path_of_bad_number(child, within):
+                    return found
+                continue
+            try:
+                canonical(child)
+            except ValueError:
+                return within.removeprefix(".")
+    return None

@@ -17,7 +17,7 @@ from claimseal.records.signatures import Signer
 from claimseal.runners import outbox
 from claimseal.runners.inbox import INPUTS, Inbox
 from claimseal.runners.port import Log, Message, Outgoing, Topic
-from claimseal.runners.restore import TABLE_HEADER, new_table_id, restore
+from claimseal.runners.restore import TABLE_HEADER, confirm_end, new_table_id, restore
 from claimseal.runners.store import Change, Checkpoint, LocalCopy
 from claimseal.runs.effects import Effects, StepFailed, Stream
 from claimseal.runs.machine import Machine
@@ -85,6 +85,7 @@ class Registrar:
         self._ends: dict[Topic, int] = {}
         self._merging: dict[bytes | None, int] = {}
         self._has_more = False
+        self._unconfirmed_end: int | None = None
 
     @property
     def lag(self) -> dict[Topic, int]:
@@ -100,7 +101,7 @@ class Registrar:
         # 1. Fence. No earlier owner can commit after this, so the changelog has its final end.
         await self._log.fence()
         # 2. Restore.
-        await restore(self._log, self.store, partial(self._observer.restoring, self.partition))
+        self._unconfirmed_end = await restore(self._log, self.store, partial(self._observer.restoring, self.partition))
         checkpoint, now_ms = self.store.checkpoint, self._log.now_ms()
         self._table_id = checkpoint.table_id if checkpoint else new_table_id(self._partitions, now_ms)
         self._table = Table(self.store)
@@ -213,6 +214,9 @@ class Registrar:
         records.extend(outbox.outgoing(effects, self.partition, self._partitions))
         # 2. The changelog, the journal and every output go into one transaction, and each is acknowledged.
         last_offset = await self._log.write(records)
+        if self._unconfirmed_end is not None:
+            confirm_end(self._unconfirmed_end, first_written=last_offset - len(changes) + 1)
+            self._unconfirmed_end = None
         # 3. Commit.
         await self._log.commit()
         # 4. Only now may the local copy have the batch.

@@ -26,6 +26,8 @@ class _InOrderConsumer(Consumer):
     behind.
     """
 
+    logger = Consumer.logger
+
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         pass
 
