@@ -1,5 +1,6 @@
 """`claimseal console`: see and settle conflicts in a browser."""
 
+import getpass
 import ipaddress
 import re
 from pathlib import Path
@@ -10,7 +11,6 @@ import click
 from claimseal.cli.console_options import CONSOLE_PORT, announce
 from claimseal.cli.inputs import Past, past_options, paths_argument
 from claimseal.cli.options import FILE, option
-from claimseal.cli.submitting import actor_option
 from claimseal.cli.terminal import counted, warn
 from claimseal.cli.worker_options import signer_option
 
@@ -35,7 +35,7 @@ def _site_address(text: str) -> str:
 @option("--tokens", type=FILE, help='Who may sign in: a TOML file of "name" = "token" lines.')
 @option("--proxy-header", metavar="NAME", help="Take the person's name from this header of a trusted proxy.")
 @option("--trusted-proxy", "proxies", type=ipaddress.ip_network, metavar="CIDR", multiple=True, help="Its address.")
-@actor_option
+@option("--actor", default=getpass.getuser, show_default="your user name", help="Whom the printed link signs in.")
 @signer_option
 @past_options
 def command(
