@@ -32,6 +32,7 @@ def _fuzz(name, seconds):
         from fuzz import targets
 
     target = getattr(targets, name)
+    FINDS.mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{name}-"))
     (corpus := folder / "corpus").mkdir()
     for number, data in enumerate(targets.TARGETS[target]):

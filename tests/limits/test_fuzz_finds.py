@@ -1,4 +1,4 @@
-"""Each fuzz target, on its starting inputs and on each input that once broke it."""
+"""Each fuzz target, on its starting inputs and on any input that `make fuzz` has saved in finds/."""
 
 from pathlib import Path
 
@@ -6,15 +6,11 @@ import pytest
 
 from fuzz import targets
 
-FINDS = sorted((Path(__file__).parent / "finds").glob("*-*"))
+FINDS = Path(__file__).parent / "finds"
 
 
 @pytest.mark.parametrize("target", targets.TARGETS, ids=lambda target: target.__name__)
-def test_a_reader_keeps_its_promises_on_the_starting_inputs(target):
-    for data in targets.TARGETS[target]:
+def test_a_reader_keeps_its_promises(target):
+    found = [path.read_bytes() for path in sorted(FINDS.glob(f"{target.__name__}-*"))]
+    for data in targets.TARGETS[target] + found:
         target(data)
-
-
-@pytest.mark.parametrize("find", FINDS, ids=lambda find: find.name)
-def test_a_reader_keeps_its_promises_on_an_input_that_once_broke_it(find):
-    getattr(targets, find.name.partition("-")[0])(find.read_bytes())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from claimseal.runners.batch import Observer, Registrar
 from claimseal.runners.port import Topic
+from claimseal.runners.restore import RestoreFellShort
 from claimseal.runners.store import LocalCopy
 from claimseal.runs.rows import decode_key, encode_row
 from tests.simulation.world import Sleep
@@ -11,6 +12,7 @@ from tests.simulation.world import Sleep
 FAULTS = (
     "crash after fencing",
     "crash while restoring",
+    "deposed leader",
     "crash between batches",
     "rejected write",
     "crash before the commit",
@@ -58,7 +60,10 @@ class FailingLog:
 
     async def ends(self, topics):
         await self._travel()
-        return {topic: len(self._broker.logs[self._place(topic)]) for topic in topics}
+        ends = {topic: len(self._broker.logs[self._place(topic)]) for topic in topics}
+        if Topic.RUNS in ends and self._world.strikes("deposed leader", self._partition):
+            ends[Topic.RUNS] = max(ends[Topic.RUNS] - self._world.between(1, 40), 0)  # it names the end that it knew
+        return ends
 
     def seek(self, offsets):
         self._offsets = dict(offsets)
@@ -209,7 +214,7 @@ class Owner:
             # A process that has been replaced learns of it from the group, but only after a few more batches.
             while log is self._rightful or world.random.random() < 0.8:
                 await registrar.step()
-        except Stopped:
+        except (Stopped, RestoreFellShort):
             self.replace(log)
         finally:
             self._running.remove(log)

@@ -22,7 +22,7 @@ FAULTS = {
     **dict.fromkeys(registrars.FAULTS, 0.04),
     **dict.fromkeys(agents.FAULTS + workload.FAULTS, 0.25),
     **dict.fromkeys(("frozen worker", "crash between batches"), 0.01),
-    **dict.fromkeys(("lagging control", "crash while restoring", "crash after fencing"), 0.15),
+    **dict.fromkeys(("lagging control", "crash while restoring", "crash after fencing", "deposed leader"), 0.15),
     "dropped set": 0.6,
     **dict.fromkeys(("wiped disk", "compaction"), 0.4),
     "clock jump": 0.3,

@@ -68,8 +68,12 @@ def a_frozen_worker_is_not_fenced(patch):
 def a_local_copy_is_trusted_without_the_changelog(patch):
     @around(patch, batch, "restore")
     async def restore_if_empty(original, log, store, progress):
-        if store.checkpoint is None:
-            await original(log, store, progress)
+        return None if store.checkpoint else await original(log, store, progress)
+
+
+@planted("has the receipts", "deposed leader", "crash after the commit", "aborted commit")
+def a_deposed_leader_is_believed_about_the_changelogs_end(patch):
+    patch.setattr(batch, "confirm_end", lambda end, first_written: None)
 
 
 @planted("has the receipts []", "crash after the commit", "lagging control")
