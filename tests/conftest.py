@@ -1,11 +1,14 @@
-"""Fixtures that give a test real Apache Kafka. A test that uses one is marked `kafka`."""
+"""The command line, and fixtures that give a test real Apache Kafka. A test that uses Kafka is marked `kafka`."""
 
 import contextlib
+import json
 import os
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from claimseal.cli import main
 from claimseal.runners.broker import KAFKA_VERSION, Cluster, free_port, missing_tools
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -94,3 +97,18 @@ def start_worker(pipeline, tmp_path):
 
     with Workers(pipeline, tmp_path) as workers:
         yield workers
+
+
+@pytest.fixture
+def claimseal(tmp_path, monkeypatch):
+    """Run a command in an empty folder. `claimseal.save(name, *records)` writes a file there."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0, **options):
+        done = CliRunner().invoke(main, line, catch_exceptions=False, **options)
+        assert done.exit_code == status, done.output
+        done.records = lambda: [json.loads(each) for each in done.stdout.splitlines()]
+        return done
+
+    run.save = lambda name, *records: (tmp_path / name).write_text("".join(json.dumps(each) + "\n" for each in records))
+    return run

@@ -2,22 +2,13 @@ import json
 import re
 
 import pytest
-from click.testing import CliRunner
 
-from claimseal.cli import main
 from tests.kafka.harness import PATIENCE_SECONDS, Workers, eventually, fresh_pipeline
 
 
 @pytest.fixture
-def claimseal(tmp_path, monkeypatch):
-    """Run a command in an empty folder. `claimseal.use(pipeline)` points the commands at a pipeline."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0, **options):
-        done = CliRunner().invoke(main, line, catch_exceptions=False, **options)
-        assert done.exit_code == status, done.output
-        done.records = lambda: [json.loads(each) for each in done.stdout.splitlines()]
-        return done
+def claimseal(claimseal, monkeypatch):
+    """`claimseal.use(pipeline)` points the commands at a pipeline."""
 
     def use(pipeline):
         monkeypatch.setattr("claimseal.cli.announcing.RECEIPT_SECONDS", PATIENCE_SECONDS)
@@ -25,9 +16,8 @@ def claimseal(tmp_path, monkeypatch):
         monkeypatch.setenv("CLAIMSEAL_PREFIX", pipeline.connection.prefix)
         return pipeline
 
-    run.use = use
-    run.save = lambda name, *records: (tmp_path / name).write_text("".join(json.dumps(each) + "\n" for each in records))
-    return run
+    claimseal.use = use
+    return claimseal
 
 
 @pytest.fixture(scope="package")

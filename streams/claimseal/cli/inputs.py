@@ -120,9 +120,9 @@ def past_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _journal_on_kafka(connection: "Connection", run_id: str | None) -> Iterator["JournalEntry"]:
-    import asyncio
     from collections.abc import AsyncGenerator
 
+    from claimseal.runners.kafka.blocking import pulled
     from claimseal.runners.kafka.client import connect
     from claimseal.runs.partitioning import partition_of
 
@@ -137,10 +137,4 @@ def _journal_on_kafka(connection: "Connection", run_id: str | None) -> Iterator[
                     batch = []
             yield batch
 
-    async def following(stream: AsyncGenerator[list["JournalEntry"]]) -> list["JournalEntry"] | None:
-        return await anext(stream, None)
-
-    with asyncio.Runner() as loop:
-        stream = batches()
-        while (batch := loop.run(following(stream))) is not None:
-            yield from batch
+    return pulled(batches())

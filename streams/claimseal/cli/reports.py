@@ -40,10 +40,6 @@ def report_refusals(effects: Effects) -> bool:
     return unreadable
 
 
-def print_json(value: Any) -> None:
-    sys.stdout.buffer.write(canonical(value) + b"\n")
-
-
 class JsonLines:
     """With `eager`, as when the input is a pipe, a reader gets each record as soon as it is made."""
 

@@ -1,6 +1,5 @@
 """Taking a journal from Kafka, with the results that were published."""
 
-import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
 
@@ -10,6 +9,7 @@ from aiokafka import TopicPartition
 from claimseal.records.canonical import digest, encode
 from claimseal.runners.journal_chain import JournalStart, Ledger, Line, chained
 from claimseal.runners.journal_file import is_result, unsigned
+from claimseal.runners.kafka.blocking import pulled
 from claimseal.runners.kafka.client import Client, connect
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.port import Message, Topic
@@ -26,7 +26,7 @@ class _Publishing(msgspec.Struct):
 
 def journal_on_kafka(connection: Connection, run_id: str | None = None) -> Iterator[Line]:
     """The journal as a file would hold it, chain checked; if a run is named, only the partition that owns it."""
-    return chained(_pulled(_batches(connection, run_id)), connection.topic(Topic.JOURNAL))
+    return chained(pulled(_batches(connection, run_id)), connection.topic(Topic.JOURNAL))
 
 
 async def _batches(connection: Connection, run_id: str | None) -> AsyncGenerator[list[_Placed]]:
@@ -66,15 +66,3 @@ async def _partition(client: Client, partition: int, stable_end: int) -> AsyncGe
             data, is_owed = message.value or b"", message.topic == canonical and message.offset < stable_end
             if is_owed or (is_result(data) and digest(unsigned(data)) in published):
                 yield message
-
-
-def _pulled(batches: AsyncGenerator[list[_Placed]]) -> Iterator[_Placed]:
-    async def following() -> list[_Placed] | None:
-        return await anext(batches, None)
-
-    with asyncio.Runner() as loop:
-        try:
-            while (batch := loop.run(following())) is not None:
-                yield from batch
-        finally:
-            loop.run(batches.aclose())

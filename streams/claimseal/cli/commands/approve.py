@@ -4,6 +4,7 @@ import click
 
 from claimseal.cli.control_options import Operator, operator_options
 from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.lines import emit, say
 from claimseal.cli.options import json_option, option
 
 if TYPE_CHECKING:
@@ -43,8 +44,6 @@ def command(
       claimseal approve pricing web-1/c2 --reason "checked with their sales team"
       claimseal approve pricing web-1/c2 -f findings.jsonl --policy policy.toml >> approvals.jsonl
     """
-    from claimseal.cli.reports import print_json
-    from claimseal.cli.terminal import printable
     from claimseal.records.times import from_ms
     from claimseal.review.approvals import answer_of, approval_for
     from claimseal.runners.local import wall_clock_ms
@@ -61,9 +60,9 @@ def command(
         return
     receipt = _submit(past.connection, data, operator.timeout)
     if as_json:
-        print_json(receipt)
+        emit(receipt)
     else:
-        click.echo(printable(f"Approved {claim} in run {run} as {operator.actor}, until {expires_at}."))
+        say(f"Approved {claim} in run {run} as {operator.actor}, until {expires_at}.")
 
 
 def _submit(connection: "Connection", data: bytes, seconds: float) -> "Receipt":
@@ -82,7 +81,7 @@ def _submit(connection: "Connection", data: bytes, seconds: float) -> "Receipt":
 
 
 def _list_waiting(past: Past, run: str | None, as_json: bool) -> None:
-    from claimseal.cli.reports import listed, outcome_text, print_json, question_text, value_text
+    from claimseal.cli.reports import listed, outcome_text, question_text, value_text
     from claimseal.cli.terminal import console, printable, table
     from claimseal.review.approvals import waits_for_a_person
     from claimseal.runners.history import latest_versions
@@ -92,7 +91,7 @@ def _list_waiting(past: Past, run: str | None, as_json: bool) -> None:
     rows = table("Run", "Question", "Outcome", "Claims")
     for result, answer in ((each, answer) for each in results for answer in filter(waits_for_a_person, each.answers)):
         if as_json:
-            print_json({"runId": result.run_id, "resultVersion": result.result_version, "answer": answer})
+            emit({"runId": result.run_id, "resultVersion": result.result_version, "answer": answer})
             continue
         sides = [f"{value_text(each.value, each.unit)}: {listed(each.claims)}" for each in answer.alternatives]
         cells = map(printable, (result.run_id, question_text(answer), outcome_text(answer)))

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from claimseal.cli.inputs import Past, past_options, paths_argument
+from claimseal.cli.lines import emit
 from claimseal.cli.options import json_option, option
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ def command(by: tuple[Any, ...], top: int, as_json: bool, past: Past) -> None:
       claimseal audit findings.jsonl --policy policy.toml
       claimseal audit --by rule --by source --json
     """
-    from claimseal.cli.reports import print_json
     from claimseal.review.audit import BY_EACH, Audit
     from claimseal.runners.history import latest_versions
 
@@ -40,7 +40,7 @@ def command(by: tuple[Any, ...], top: int, as_json: bool, past: Past) -> None:
         _show(audit, groupings, top)
         return
     for line in (line for grouping in groupings for line in audit.lines(grouping)):
-        print_json({**line.group, "won": line.won, "lost": line.lost, "tied": line.tied})
+        emit({**line.group, "won": line.won, "lost": line.lost, "tied": line.tied})
 
 
 def _show(audit: "Audit", groupings: tuple["Grouping", ...], top: int) -> None:

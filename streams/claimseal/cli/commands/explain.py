@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from claimseal.cli.inputs import Past, past_options
+from claimseal.cli.lines import emit
 from claimseal.cli.options import json_option, option
 
 
@@ -21,7 +22,7 @@ def command(run: str, predicate: str | None, result_version: int | None, as_json
       claimseal explain pricing --bootstrap kafka:9092 --json
     """
     from claimseal.cli.explaining import show_explanation
-    from claimseal.cli.reports import headline, listed, print_json
+    from claimseal.cli.reports import headline, listed
     from claimseal.cli.terminal import console, printable, warn
     from claimseal.errors import ClaimsealError
     from claimseal.records.names import fold
@@ -43,6 +44,6 @@ def command(run: str, predicate: str | None, result_version: int | None, as_json
         screen.print(printable(headline(version.result) + ("" if explanations else "  has no answers")), style="bold")
     for explanation in explanations:
         if as_json:
-            print_json(explanation)
+            emit(explanation)
         else:
             show_explanation(screen, explanation)

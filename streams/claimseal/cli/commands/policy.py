@@ -6,6 +6,7 @@ import click
 from claimseal.cli.control_options import Operator, operator_options
 from claimseal.cli.inputs import Past, past_options, paths_argument
 from claimseal.cli.kafka_options import connection_options
+from claimseal.cli.lines import emit, say
 from claimseal.cli.options import FILE, json_option, option
 from claimseal.cli.terminal import printable, warn
 
@@ -41,7 +42,6 @@ def init(name: str, as_json: bool, past: Past) -> None:
     Example:
       claimseal policy init findings.jsonl > policy.toml
     """
-    from claimseal.cli.reports import print_json
     from claimseal.errors import ClaimsealError
     from claimseal.records.policy_reading import policy_from_toml
     from claimseal.review.starter import draft_policy
@@ -53,7 +53,7 @@ def init(name: str, as_json: bool, past: Past) -> None:
     draft = draft_policy(envelopes.values(), name)
     policy = policy_from_toml(draft)
     if as_json:
-        print_json(policy.content)
+        emit(policy.content)
     else:
         click.echo(draft.encode(), nl=False)
 
@@ -70,7 +70,6 @@ def check(files: tuple[Path, ...], as_json: bool) -> None:
     Example:
       claimseal policy check policy.toml
     """
-    from claimseal.cli.reports import print_json
     from claimseal.records.policy_reading import PolicyError, idle_keys
     from claimseal.runners.files import read_policy
 
@@ -80,16 +79,16 @@ def check(files: tuple[Path, ...], as_json: bool) -> None:
             policy = read_policy(path)
         except PolicyError as error:
             failed = True
-            print_json({"file": str(path), "error": str(error)}) if as_json else warn(f"Error: {error}")
+            emit({"file": str(path), "error": str(error)}) if as_json else warn(f"Error: {error}")
             continue
         warnings = idle_keys(policy)
         if as_json:
             facts = {"name": policy.name, "version": policy.version, "digest": policy.digest}
-            print_json({"file": str(path), **facts, "warnings": warnings})
+            emit({"file": str(path), **facts, "warnings": warnings})
             continue
         for warning in warnings:
             warn(f"Warning: {path}: {warning}")
-        click.echo(printable(f"{path}: {policy.name} version {policy.version} is valid, {policy.digest}"))
+        say(f"{path}: {policy.name} version {policy.version} is valid, {policy.digest}")
     raise SystemExit(2 if failed else 0)
 
 
@@ -111,7 +110,7 @@ def diff(old: Path, new: Path, as_json: bool, past: Past) -> None:
     """
     from dataclasses import replace
 
-    from claimseal.cli.reports import print_json, question_text, verdict_text
+    from claimseal.cli.reports import question_text, verdict_text
     from claimseal.cli.terminal import console, counted, table
     from claimseal.review.changes import answers_under, changed_answers
     from claimseal.runners.files import read_policy
@@ -128,7 +127,7 @@ def diff(old: Path, new: Path, as_json: bool, past: Past) -> None:
         for change in (each for each in changed_answers(old_answers, answers_under(sealed, after)) if each.is_material):
             runs.add(run_id)
             if as_json:
-                print_json({"runId": run_id, "before": change.before, "after": change.after})
+                emit({"runId": run_id, "before": change.before, "after": change.after})
             else:
                 cells = (run_id, question_text(change.answer), verdict_text(change.before), verdict_text(change.after))
                 rows.add_row(*map(printable, cells))
@@ -155,7 +154,6 @@ def publish(file: Path, as_json: bool, operator: Operator, connection: "Connecti
     import asyncio
 
     from claimseal.cli.announcing import announce
-    from claimseal.cli.reports import print_json
     from claimseal.records.control import PolicyPublished
     from claimseal.records.policy_reading import idle_keys
     from claimseal.records.times import from_ms
@@ -168,6 +166,6 @@ def publish(file: Path, as_json: bool, operator: Operator, connection: "Connecti
     record = PolicyPublished(policy.content, operator.actor, from_ms(wall_clock_ms()), operator.reason or None)
     asyncio.run(announce(connection, operator, record, wait=False))
     if as_json:
-        print_json({"name": policy.name, "version": policy.version, "digest": policy.digest})
+        emit({"name": policy.name, "version": policy.version, "digest": policy.digest})
     else:
-        click.echo(printable(f"Published {policy.name} version {policy.version}, {policy.digest}"))
+        say(f"Published {policy.name} version {policy.version}, {policy.digest}")
