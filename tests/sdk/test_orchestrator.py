@@ -191,6 +191,10 @@ def test_slips_are_named(local):
         run.task("archives")
     with pytest.raises(ClaimsealError, match="call `retry`"):
         run.add("archive")
+    with pytest.raises(TimeoutError, match=r'waits for \["archive"]'):
+        run.result(0)
+    with pytest.raises(TypeError, match="policy="):
+        Client(POLICY)
     with pytest.raises(TypeError, match="list of names"):
         local.open_run("s", "archive")
     with pytest.raises(ClaimsealError, match='"scout" is not published'):

@@ -144,8 +144,11 @@ class BaseClient(Generic[R]):
 def _transport(kafka: "str | Connection | None", policy: Policy | None, timeout: float) -> Transport:
     if kafka is None:
         return InProcess(policy)
+    from claimseal.runners.kafka.connection import Connection
     from claimseal.sdk.on_kafka import OnKafka, connection_to
 
+    if not isinstance(kafka, (str, Connection)):
+        raise TypeError("a client's first argument is Kafka's HOST:PORT or a Connection; give a policy as policy=")
     return OnKafka(connection_to(kafka) if isinstance(kafka, str) else kafka, timeout)
 
 

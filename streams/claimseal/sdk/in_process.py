@@ -9,10 +9,11 @@ from itertools import count
 from claimseal.records.limits import Limits
 from claimseal.records.outputs import CanonicalResult, Place, Receipt
 from claimseal.records.policy import Policy
+from claimseal.records.reasons import ProducerState
 from claimseal.runners.history import History, RunVersion, decode_result
 from claimseal.runners.local import LocalRunner, wall_clock_ms
 from claimseal.runs.effects import Effects, Stream
-from claimseal.runs.rows import Run
+from claimseal.runs.rows import Run, Slot
 from claimseal.sdk.results import recheck_in
 from claimseal.sdk.steps import Signal, Steps, at_once
 from claimseal.sdk.transport import Lifetime, Reader, RunView
@@ -74,6 +75,11 @@ class InProcess:
         with self._lock:
             run = self._runner.machine.table.get(run_id, Run)
             return _seconds_until(run.timers.values() if run else ())
+
+    def has_ended(self, run_id: str, node: str) -> bool:
+        with self._lock:
+            slot = self._runner.machine.table.get(run_id, Slot, node)
+        return slot is not None and slot.state is not ProducerState.PENDING
 
     def read(self, follow: bool) -> Reader:
         taken = 0

@@ -89,6 +89,9 @@ class OnKafka:
     def nap_seconds(self, run_id: str) -> None:
         return None
 
+    def has_ended(self, run_id: str, node: str) -> None:
+        return None
+
     def read(self, follow: bool) -> Reader:
         results: asyncio.Queue[bytes | Exception | None] = asyncio.Queue(_READ_AHEAD)
         pumps: list[Future[None]] = []

@@ -84,10 +84,7 @@ class BaseRun:
             if result := self._current():
                 return result
             if give_up is not None and time.monotonic() >= give_up:
-                raise TimedOut(
-                    f"run {quote(self.run_id)} has no result after {timeout:g} s: a producer has not ended, or "
-                    "publication is frozen. Wait longer, or call `seal` to go on without the producer."
-                )
+                raise TimedOut(f"run {quote(self.run_id)} has no result after {timeout:g} s: {self._why_waiting()}")
 
     def _rechecks(self, timeout: float | None = None) -> Steps[list[Task]]:
         """Wait for the result, then add an optional `recheck` producer for each tie that asks for one.
@@ -122,6 +119,12 @@ class BaseRun:
         if latest is None or latest.status is ResultStatus.REVOKED or latest.seal_generation < self._view.generation:
             return None
         return latest
+
+    def _why_waiting(self) -> str:
+        has_ended = self._session.transport.has_ended
+        if awaited := [node for node in list(self._producers) if has_ended(self.run_id, node) is False]:
+            return f"it waits for {quote(awaited)}. Wait longer, or call `seal` to go on without them."
+        return "a producer has not ended, the merge is not done, or publication is frozen. Wait longer, or call `seal`."
 
     def _expect(self, producers: list[ExpectedProducer]) -> Steps[None]:
         amendment = self._next_amendment(producers)

@@ -75,6 +75,9 @@ class Transport(Protocol):
     def nap_seconds(self, run_id: str) -> float | None:
         """How soon one who waits on this run must `poll` again, if nothing is heard."""
 
+    def has_ended(self, run_id: str, node: str) -> bool | None:
+        """Whether a producer has ended, where that is known without asking."""
+
     def read(self, follow: bool) -> Reader: ...
 
     def version(self, result: CanonicalResult) -> Steps[RunVersion]:
