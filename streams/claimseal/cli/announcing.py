@@ -58,14 +58,14 @@ async def revoke(connection: Connection, operator: Operator, record: Revocation,
         raise Failed(f"the results are withdrawn, but not all were merged again in {operator.timeout:g} s.{advice}")
 
 
-def _check_accepted(receipt: Receipt | None) -> None:
+def check_accepted(receipt: Receipt | None) -> None:
     if receipt and receipt.status is ReceiptStatus.QUARANTINED:
         raise Failed(f"refused as {receipt.reason}: {receipt.detail}")
 
 
 async def _answered(propagation: Propagation) -> None:
     with contextlib.suppress(TimeoutError):
-        _check_accepted(await asyncio.wait_for(propagation.answer(), RECEIPT_SECONDS))
+        check_accepted(await asyncio.wait_for(propagation.answer(), RECEIPT_SECONDS))
     if propagation.receipt is None:
         warn("Kafka has the record, but no worker has answered yet. One will take it up before any other input.")
 
@@ -75,7 +75,7 @@ async def _acknowledged(propagation: Propagation, seconds: float, advice: str = 
         return "partition" + "s" * (len(propagation.behind) != 1) + " " + ", ".join(map(str, propagation.behind))
 
     async with _within(seconds, lambda: f"Waiting for {behind()}"):
-        _check_accepted(await propagation.answer())
+        check_accepted(await propagation.answer())
         await propagation.finish()
         return
     whom = f"{behind()} did not acknowledge it" if propagation.behind else "what derives from it was not confirmed"

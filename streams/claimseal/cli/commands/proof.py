@@ -27,7 +27,12 @@ def command() -> None:
 @click.option("--version", "number", type=click.IntRange(min=1), help="The result's version.  [default: the latest]")
 @past_options
 def make(past: Past, run_id: str, candidate_id: str, number: int | None) -> None:
-    """Print the proof: the candidate, and the hashes from it up to the root."""
+    """Print the proof: the candidate, and the hashes from it up to the root.
+
+    \b
+    Example:
+      claimseal proof make pricing archive --file journal.jsonl > proof.json
+    """
     from claimseal.ops.proofs import prove
     from claimseal.records.canonical import encode
 
@@ -42,7 +47,12 @@ def make(past: Past, run_id: str, candidate_id: str, number: int | None) -> None
 @click.argument("file", type=click.File("rb"))
 @click.option("--root", metavar="DIGEST", required=True, help="The candidateRoot of a result that you trust.")
 def check(file: BinaryIO, root: str) -> None:
-    """Check a proof offline. The exit status is 1 if it does not lead to the root."""
+    """Check a proof offline. The exit status is 1 if it does not lead to the root.
+
+    \b
+    Example:
+      claimseal proof check proof.json
+    """
     from claimseal.ops import proofs
     from claimseal.records.shapes import quote
 

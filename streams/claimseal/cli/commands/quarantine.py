@@ -45,7 +45,12 @@ def command() -> None:
 @json_option
 @connection_options
 def list_records(connection: "Connection", run_id: str | None, reason: str | None, as_json: bool) -> None:
-    """List each refused record with its id and the cause. One that was retried stays listed."""
+    """List each refused record with its id and the cause. One that was retried stays listed.
+
+    \b
+    Example:
+      claimseal quarantine list --reason MALFORMED
+    """
     from claimseal.ops.quarantine import quarantined
 
     async def show_all(client: "Client") -> int:
@@ -67,7 +72,12 @@ def list_records(connection: "Connection", run_id: str | None, reason: str | Non
 @click.argument("record_id", metavar="ID")
 @connection_options
 def show(connection: "Connection", record_id: str) -> None:
-    """Print a record as it was sent, with the cause on standard error. Mend it, and `claimseal send` it."""
+    """Print a record as it was sent, with the cause on standard error. Mend it, and `claimseal send` it.
+
+    \b
+    Example:
+      claimseal quarantine show ID > record.json
+    """
     from claimseal.ops.quarantine import find
 
     record = _call(connection, lambda client: find(client, record_id))
@@ -91,7 +101,12 @@ def retry(
     timeout: float,
     signer: "Signer | None",
 ) -> None:
-    """Send records again, once the cause is mended. The exit status is 1 if any is refused again."""
+    """Send records again, once the cause is mended. The exit status is 1 if any is refused again.
+
+    \b
+    Example:
+      claimseal quarantine retry --run pricing --reason UNEXPECTED_PRODUCER
+    """
     from claimseal.ops.quarantine import find, quarantined, signed_afresh
 
     if bool(ids) == bool(run_id or reason):

@@ -105,13 +105,24 @@ class Connection:
     @contextlib.asynccontextmanager
     async def reached(self) -> AsyncIterator[None]:
         """Fail at once, with the cause, unless a broker lets us in. Kafka's errors in the block become ours."""
-        causes = await asyncio.gather(*(self._refusal(host, port) for host, port in self._hosts))
-        if all(causes):
-            raise ClaimsealError(f"cannot reach Kafka at {self.bootstrap}: {causes[0]}")
+        if cause := await self._why_all_refuse():
+            raise ClaimsealError(f"cannot reach Kafka at {self.bootstrap}: {cause}")
         try:
             yield
         except KafkaError as error:
             raise ClaimsealError(f"Kafka at {self.bootstrap}: {error}") from error
+
+    async def _why_all_refuse(self) -> str | None:
+        """The first broker that lets us in settles it, so a silent one delays nothing."""
+        probes = [asyncio.create_task(self._refusal(host, port)) for host, port in self._hosts]
+        try:
+            for probe in asyncio.as_completed(probes):
+                if await probe is None:
+                    return None
+            return probes[0].result()
+        finally:
+            for task in probes:
+                task.cancel()
 
     async def _refusal(self, host: str, port: int) -> str | None:
         """aiokafka's bootstrap only logs why it failed, so ask one broker directly."""
