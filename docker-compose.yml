@@ -1,4 +1,5 @@
-# One Kafka broker, the topics and a worker:  docker compose up --wait
+# One Kafka broker, the topics, a worker and the console:  docker compose up --wait
+# The link that signs you in to the console:  docker compose logs console
 # From this machine, the broker is 127.0.0.1:9092. More workers:  docker compose up --scale worker=3
 name: claimseal
 
@@ -60,6 +61,24 @@ services:
     stop_grace_period: 30s
     restart: unless-stopped
 
+  console:
+    <<: *claimseal
+    command: [console, --host, 0.0.0.0, --actor, "${USER:-reviewer}"]
+    ports: ["127.0.0.1:8642:8642"]
+    environment:
+      CLAIMSEAL_BOOTSTRAP: kafka:19092
+      SQLITE_TMPDIR: /data  # its working copy belongs on disk, and /tmp is memory here
+    volumes: ["console:/data"]
+    depends_on:
+      topics: {condition: service_completed_successfully}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8642/livez')"]
+      interval: 10s
+      timeout: 15s
+      start_period: 30s
+    restart: unless-stopped
+
 volumes:
   kafka:
   worker:
+  console:

@@ -121,6 +121,9 @@ def _moved(shown: CanonicalResult, latest: CanonicalResult, answer_id: str) -> s
 
 
 async def _submit(console: Console, record: Approval | Revocation, back: str) -> None:
+    if console.feed.is_behind:
+        detail = "The console is not up to date with Kafka, so the page may have shown the past. Nothing was sent."
+        raise Problem(503, "Not yet", detail, back)
     try:
         receipt = await console.feed.submit(to_wire(record, console.signer))
     except ClaimsealError as error:

@@ -75,8 +75,8 @@ async def _live() -> Response:
 
 
 async def _ready(request: Request) -> Response:
-    state = request.app.state.console.feed.state
-    return PlainTextResponse(f"{state}\n", 503 if state in ("catching-up", "stalled") else 200)
+    feed = request.app.state.console.feed
+    return PlainTextResponse(f"{feed.state}\n", 503 if feed.is_behind else 200)
 
 
 async def _guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:

@@ -43,6 +43,10 @@ class Feed:
         """The changes that exist nowhere but in this process."""
         self._replayer = Replayer()
 
+    @property
+    def is_behind(self) -> bool:
+        return self.state in ("catching-up", "stalled")
+
     def replay(self, entry: JournalEntry) -> None:
         if entry.partition not in self._replayer.machines:
             table = self.ledger.new_table(entry.partition)

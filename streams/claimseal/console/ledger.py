@@ -83,6 +83,10 @@ class Ledger:
     def count(self, tail: str, *parameters: object) -> int:
         return int(self.query(f"SELECT count(*) FROM {tail}", *parameters)[0][0])
 
+    def is_revoked(self, source: str) -> bool:
+        """In every run and whatever its content."""
+        return bool(self.count("revocations WHERE source = ? AND outright AND standing", source))
+
     def table_of(self, run_id: str) -> Table:
         if found := self.query("SELECT part FROM runs WHERE run_id = ?", run_id):
             return self.tables[found[0][0]]
@@ -158,7 +162,8 @@ class Ledger:
         match read_admitted(entry.record):
             case Revocation(revocation_id, target):
                 source = normalise(target.id) if target.kind == "source" else None
-                row = (revocation_id, source, entry.time_ms, bytes(entry.record))
-                self._db.execute("REPLACE INTO revocations VALUES (?, ?, ?, 1, ?)", row)
+                outright = target.run_id is None and target.digest is None
+                row = (revocation_id, source, outright, entry.time_ms, bytes(entry.record))
+                self._db.execute("REPLACE INTO revocations VALUES (?, ?, ?, ?, 1, ?)", row)
             case Reinstatement(revocation_id):
                 self._db.execute("UPDATE revocations SET standing = 0 WHERE revocation_id = ?", (revocation_id,))

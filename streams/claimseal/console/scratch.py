@@ -37,7 +37,9 @@ CREATE INDEX sources_by_runs ON sources (runs DESC);
 CREATE TRIGGER count_sources AFTER INSERT ON cites WHEN new.key GLOB 'source:*' BEGIN
     INSERT INTO sources VALUES (substr(new.key, 8), 1) ON CONFLICT DO UPDATE SET runs = runs + 1;
 END;
-CREATE TABLE revocations (revocation_id TEXT PRIMARY KEY, source TEXT, time_ms INTEGER, standing INTEGER, record BLOB);
+CREATE TABLE revocations (
+    revocation_id TEXT PRIMARY KEY, source TEXT, outright INTEGER, time_ms INTEGER, standing INTEGER, record BLOB
+);
 CREATE INDEX revocations_by_source ON revocations (source);
 CREATE TABLE quarantine (time_ms INTEGER, reason TEXT, words TEXT, size INTEGER, receipt BLOB, start BLOB);
 CREATE INDEX quarantine_by_time ON quarantine (time_ms);

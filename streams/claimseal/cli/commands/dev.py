@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from claimseal.cli.console_options import console_beside, console_port_option
 from claimseal.cli.encoding_options import schema_registry_option
 from claimseal.cli.kafka_options import local_broker, partitions_option, port_option
 from claimseal.cli.serving import worker_options
@@ -18,17 +19,19 @@ if TYPE_CHECKING:
 
 @click.command()
 @port_option
+@console_port_option
 @partitions_option
 @worker_options
 @schema_registry_option
 def command(
     port: int,
+    console_port: int | None,
     partitions: int | None,
     data_dir: Path,
     schema_registry: str | None,
     make_worker: Callable[["Connection"], "Worker"],
 ) -> None:
-    """Start a local broker, create the topics and run a worker.
+    """Start a local broker, create the topics, and run a worker and the console.
 
     It needs Java 17, and Maven to fetch Kafka the first time. Ctrl-C stops it all, and the data stays.
 
@@ -51,4 +54,5 @@ def command(
         warn(f"Kafka is ready on {connection.bootstrap}. In another terminal:")
         warn(f"  claimseal send FILE{flag}")
         warn(f"  claimseal watch{flag}")
-        worker.run()
+        with console_beside(connection, console_port, worker.options.signer):
+            worker.run()

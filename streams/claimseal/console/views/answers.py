@@ -57,7 +57,7 @@ def in_reading_order(answers: list[Answer], sealed: SealedSet) -> list[Answer]:
 
 def answer_views(version: RunVersion, shown: list[Answer]) -> Iterator[AnswerView]:
     sealed, decision = version.sealed, version.decision
-    if sealed is None or decision is None:
+    if sealed is None or decision is None or not shown:
         return
     explained = {each.answer.answer_id: each for each in explain(version)}
     rulings = {each.answer_id: each for each in decision.rulings}

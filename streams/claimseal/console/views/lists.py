@@ -7,6 +7,7 @@ import msgspec
 
 from claimseal.console.ledger import Ledger
 from claimseal.console.views.paging import Paging, counts, select
+from claimseal.lineage.sources import normalise
 from claimseal.records.answers import Answer
 from claimseal.records.base import Written
 from claimseal.records.outputs import Receipt
@@ -69,6 +70,7 @@ class Sources(Written, frozen=True):
 class Refusal(Written, frozen=True):
     time: str
     receipt: Receipt
+    run_exists: bool
     size: int
     excerpt: str
     """The record's first bytes. The quarantine topic has all of them."""
@@ -131,11 +133,11 @@ def runs(ledger: Ledger, search: str, state: str | None, page: int) -> Runs:
 
 
 def sources(ledger: Ledger, search: str, page: int) -> Sources:
-    columns = "source, runs, EXISTS (SELECT * FROM revocations AS r WHERE r.source = sources.source AND standing)"
+    search = " ".join(map(normalise, search.split()))  # a pasted address finds its source
     rows, paging = select(
-        ledger, "sources", columns, order="runs DESC, source", page=page, search=search, searched="lower(source)"
+        ledger, "sources", "source, runs", order="runs DESC, source", page=page, search=search, searched="lower(source)"
     )
-    return Sources([SourceLine(source, count, bool(revoked)) for source, count, revoked in rows], paging)
+    return Sources([SourceLine(source, count, ledger.is_revoked(source)) for source, count in rows], paging)
 
 
 def quarantine(ledger: Ledger, search: str, reason: str | None, page: int) -> Quarantine:
@@ -143,10 +145,11 @@ def quarantine(ledger: Ledger, search: str, reason: str | None, page: int) -> Qu
     rows, paging = select(
         ledger, "quarantine", columns, order=order, page=page, search=search, equal={"reason": reason}
     )
-    items = [
-        Refusal(from_ms(time_ms), msgspec.json.decode(receipt, type=Receipt), size, start.decode(errors="replace"))
-        for time_ms, receipt, size, start in rows
-    ]
+    items = []
+    for time_ms, data, size, start in rows:
+        receipt = msgspec.json.decode(data, type=Receipt)
+        run_exists = bool(ledger.count("runs WHERE run_id = ?", receipt.run_id))
+        items.append(Refusal(from_ms(time_ms), receipt, run_exists, size, start.decode(errors="replace")))
     return Quarantine(items, paging, counts(ledger, "quarantine", "reason"))
 
 

@@ -83,8 +83,7 @@ def source_view(ledger: Ledger, spelled: str, page: int) -> SourceView:
         raise NotFound(f"No run cites the source {quote(source)}.")
     sql = "SELECT run_id, version FROM cites JOIN runs ON number = run WHERE key = ? ORDER BY run LIMIT ? OFFSET ?"
     citing: dict[str, int] = dict(ledger.query(sql, key, paging.size, paging.offset))
-    targets = (each.record.target for each in past if each.standing)
-    revoked = any(target.run_id is None and target.digest is None for target in targets)
+    revoked = ledger.is_revoked(source)
     effects = {} if revoked or not citing else _preview(ledger, source, citing)
     numbers = citing | {run_id: effect.version for run_id, effect in effects.items()}
     latest = {run_id: ledger.version(run_id, number) if number else None for run_id, number in numbers.items()}
@@ -136,9 +135,11 @@ class _Reach:
         self._runs = runs
         self._most = len(runs) + DOWNSTREAM_RUNS
 
-    def admit(self, key: str, citing: set[str]) -> set[str]:
-        if key != self._key:
-            self._runs.update(sorted(citing - self._runs)[: self._most - len(self._runs)])
+    def citing(self, table: Table, key: str) -> set[str]:
+        if key == self._key:
+            return set(self._runs)  # a machine passes over those of other partitions
+        citing = table.citing(key)
+        self._runs.update(sorted(citing - self._runs)[: self._most - len(self._runs)])
         return citing & self._runs
 
 
@@ -155,4 +156,4 @@ class _Window(Table):
         return self._table.get(owner, kind, item)
 
     def citing(self, key: str) -> set[str]:
-        return self._reach.admit(key, self._table.citing(key))
+        return self._reach.citing(self._table, key)

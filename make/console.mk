@@ -1,0 +1,7 @@
+.PHONY: bench-console screenshot
+
+bench-console: setup  ## The console's page times and memory at 10,000 and 100,000 runs
+	$(BIN)/python benchmarks/console.py
+
+screenshot: setup  ## Take docs/images/console.png again
+	$(BIN)/python -m tests.console.screenshot docs/images/console.png
