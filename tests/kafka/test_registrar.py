@@ -21,6 +21,7 @@ from claimseal.runners.kafka import topics
 from claimseal.runners.kafka.log import KafkaLog, open_log
 from claimseal.runners.kafka.worker import Worker
 from claimseal.runners.port import Topic
+from claimseal.runners.restore import RestoreFellShort
 from claimseal.runners.store import LocalCopy
 from claimseal.runs.effects import ProposalLost, Stream
 from claimseal.wire.codec import Codec
@@ -128,6 +129,23 @@ def test_a_crash_between_the_commit_and_the_local_copy_repeats_nothing(pipeline,
 
     found = [(receipt["runId"], receipt["status"]) for receipt in pipeline.read("receipts")]
     assert found == [("first", "ACCEPTED"), ("second", "ACCEPTED"), ("second", "DUPLICATE")]
+
+
+def test_a_restore_that_a_deposed_leader_cut_short_commits_nothing(pipeline, monkeypatch):
+    pipeline.send(opened("r"))
+    register(pipeline, receipts(1))
+    ends = KafkaLog.ends
+
+    async def with_an_old_end_of_the_changelog(log, topics):
+        return await ends(log, topics) | ({Topic.RUNS: 0} if Topic.RUNS in topics else {})
+
+    with monkeypatch.context() as patched, pytest.raises(RestoreFellShort):
+        patched.setattr(KafkaLog, "ends", with_an_old_end_of_the_changelog)
+        register(pipeline, receipts(1))
+    pipeline.send(opened("r"))
+    register(pipeline, receipts(1))
+
+    assert [receipt["status"] for receipt in pipeline.read("receipts")] == ["ACCEPTED", "DUPLICATE"]
 
 
 def test_one_rejected_write_fails_the_whole_batch(pipeline):

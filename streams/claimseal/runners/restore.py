@@ -14,6 +14,10 @@ _OLDEST_COPY_MS = TOMBSTONE_RETENTION_MS - 86_400_000  # the last day is for the
 _WAIT_MS = 20
 
 
+class RestoreFellShort(Exception):
+    """The changelog went on past the end that Kafka named. Taking the partition over again mends it."""
+
+
 def new_table_id(partitions: int, now_ms: int) -> bytes:
     return f"{partitions}@{now_ms}".encode()
 
@@ -23,17 +27,28 @@ def partitions_of(message: Message) -> int:
     return int((message.header(TABLE_HEADER) or b"0").partition(b"@")[0])
 
 
-async def restore(log: Log, store: LocalCopy, progress: Callable[[int, int], None]) -> None:
-    """Call it after fencing, so that the changelog's end stays the end."""
+async def restore(log: Log, store: LocalCopy, progress: Callable[[int, int], None]) -> int:
+    """Call it after fencing, so that the changelog's end stays the end. Returns that end, for `confirm_end`."""
     end = (await log.ends([Topic.RUNS]))[Topic.RUNS]
     start = (await log.starts([Topic.RUNS]))[Topic.RUNS]
     if checkpoint := store.checkpoint:
         usable = start <= checkpoint.last_offset < end and log.now_ms() - checkpoint.time_ms < _OLDEST_COPY_MS
         # The last record is read again, so that there is always one to tell whose changelog this is.
         if usable and await _catch_up(log, store, checkpoint.last_offset, end, progress):
-            return
+            return end
         store.discard()
     await _catch_up(log, store, start, end, progress)
+    return end
+
+
+def confirm_end(end: int, first_written: int) -> None:
+    """Call it before the first commit after a restore.
+
+    A broker that was paused or cut off names its old end until it hears that it no longer leads. It cannot
+    acknowledge a write, so where the first write landed is the true end.
+    """
+    if first_written > end:
+        raise RestoreFellShort(f"the table was restored up to offset {end}, and its changelog ends at {first_written}")
 
 
 async def _catch_up(log: Log, store: LocalCopy, offset: int, end: int, progress: Callable[[int, int], None]) -> bool:

@@ -24,7 +24,7 @@ from claimseal.runners.kafka.client import connect
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.log import open_log
 from claimseal.runners.port import Topic
-from claimseal.runners.restore import partitions_of
+from claimseal.runners.restore import RestoreFellShort, partitions_of
 from claimseal.runners.store import LocalCopy
 from claimseal.runs.table import StoreError
 from claimseal.wire.codec import Codec, Encoding
@@ -167,7 +167,7 @@ async def _keep_running(name: str, service: Callable[[], Awaitable[None]], obser
             raise ClaimsealError(f"{error}. If it is damaged, delete it: Kafka has all that it held.") from error
         except _DENIED as error:
             raise ClaimsealError(f"Kafka refuses the {name}: {error}") from error
-        except (errors.KafkaError, OSError) as error:
+        except (errors.KafkaError, OSError, RestoreFellShort) as error:
             pause = 0.25 if time.monotonic() - started > 60 else min(pause * 2, LONGEST_PAUSE_SECONDS)
             observer.joining(name)
             log.warning("%s will rejoin in %.1f s, after %r", name, pause, error)
