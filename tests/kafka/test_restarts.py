@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 import sys
 
@@ -57,6 +58,19 @@ def test_a_frozen_worker_that_wakes_repeats_nothing_and_rejoins(pipeline, start_
     for partition in range(pipeline.partitions):
         sequences = [entry["sequence"] for entry in journal if entry["partition"] == partition]
         assert sequences == list(range(1, len(sequences) + 1))
+
+
+def test_a_silent_broker_among_the_bootstrap_addresses_fails_no_take_over(pipeline, start_worker, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # as a paused broker does, it connects and never answers
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        bootstrap = ",".join([pipeline.connection.bootstrap, address, address])
+        monkeypatch.setattr(pipeline, "flags", [*pipeline.flags, "--bootstrap", bootstrap])
+        worker = start_worker()
+        pipeline.send(*whole_run("r"))
+        pipeline.wait("canonical")
+        eventually(lambda: worker.log.count("serving partition") >= pipeline.partitions)
+
+    assert "will rejoin" not in worker.log
 
 
 def test_a_worker_refuses_to_start_once_the_partition_count_has_changed(pipeline, start_worker):

@@ -2,21 +2,28 @@
 
 import asyncio
 import contextlib
+import random
+import time
 from typing import Any
 
+from aiokafka.client import AIOKafkaClient
 from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.producer import sender
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 CLOSE_SECONDS = 5
+GREETING_SECONDS = 2
 
 _fetcher_close = Fetcher.close
+_client_bootstrap = AIOKafkaClient.bootstrap
+_last_failed: dict[str, float] = {}
 
 
 def apply() -> None:
     PartitionRecords._contains_abort_marker = _contains_abort_marker
     Fetcher.close = _close_fetcher
+    AIOKafkaClient.bootstrap = _bootstrap
     # A transaction that closely follows another is told to wait until the markers are written, which takes a
     # millisecond or two. aiokafka would wait 20.
     sender.BACKOFF_OVERRIDE = 0.002
@@ -26,6 +33,28 @@ def _contains_abort_marker(_: object, batch: Any) -> bool:
     """Compaction can empty a marker's batch. aiokafka raises there for ever; Java's client reads on, as this does."""
     marker = next(batch, None)
     return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+
+
+async def _bootstrap(client: Any) -> None:
+    """It waits a whole request time-out on a silent broker, which is longer than a take-over may last.
+
+    So each address first gets a moment of its own, and those that failed come last.
+    """
+    given = client._bootstrap_servers
+    addresses = given.split(",") if isinstance(given, str) else list(given)
+    addresses.sort(key=lambda address: (_last_failed.get(address, 0), random.random()))
+    for address in addresses if len(addresses) > 1 else ():
+        client._bootstrap_servers = address
+        try:
+            async with asyncio.timeout(GREETING_SECONDS):
+                await _client_bootstrap(client)
+            _last_failed.pop(address, None)
+            return
+        except (TimeoutError, KafkaConnectionError):
+            _last_failed[address] = time.monotonic()
+        finally:
+            client._bootstrap_servers = given
+    await _client_bootstrap(client)
 
 
 async def _close_fetcher(fetcher: Any) -> None:
