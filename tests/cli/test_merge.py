@@ -50,6 +50,17 @@ def test_bad_line_is_named_and_the_rest_is_merged(claimseal):
     assert done.records()[-1]["status"] == "PUBLISHED"
 
 
+@pytest.mark.parametrize(
+    ("bad", "refused"),
+    [(["[]"], 1), ([json.dumps([envelope("a", 9)])], 1), ([json.dumps(envelope("a", 9))[:-1], "hello"], 2)],
+)
+def test_each_bad_line_gets_a_receipt_and_costs_the_next_nothing(claimseal, bad, refused):
+    lines = [json.dumps(opened("a")), *bad, " " + json.dumps(envelope("a"))]
+    records = claimseal("merge - --json", 1, input="\n".join(lines) + "\n").records()
+    assert [each.get("reason") for each in records if "place" in each] == [None, *["MALFORMED"] * refused, None]
+    assert records[-1]["answers"][0]["value"] == 1
+
+
 def test_end_of_input_opens_the_runs_and_passes_the_deadlines(claimseal):
     claimseal.save("in", envelope("a"), opened("a", "b", run="named", policy="lost"), deadline(run="empty"))
     assert "canonical-result" not in claimseal("merge in --json --leave-open").stdout

@@ -87,7 +87,7 @@ def test_revoked_producer_may_answer_again_after_an_amendment():
 def test_every_control_record_is_acknowledged_after_its_effects():
     bench = settled(envelope("a"))
     verdicts = bench.send(revocation("from-a"), revocation("from-a"), revocation("other"), reinstatement("none"))
-    assert verdicts == ["ACCEPTED", "ACCEPTED", "DUPLICATE", "ID_REUSED", "UNKNOWN_REVOCATION"]
+    assert verdicts == ["ACCEPTED", "DUPLICATE", "ID_REUSED", "UNKNOWN_REVOCATION"]
     applied = [each for each in bench.records("receipts") if each.get("revocationId") == "rv"]
     assert [(each["status"], each["touchedRuns"], each["derivedRevocations"]) for each in applied] == [
         ("ACCEPTED", 1, 1),

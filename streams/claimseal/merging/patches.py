@@ -44,12 +44,12 @@ def _passes(topics: list[Topic], gates: set[str]) -> dict[str, set[str]]:
 def are_disjoint(claims: list[ReadClaim]) -> bool:
     """Whether there are several live patches, each says what it touches, and no path is in or under another's."""
     live = [claim for claim in claims if claim.fault is None]
-    if len({claim.key for claim in live}) < 2 or not all(claim.value.get("touches") for claim in live):
+    if len({claim.key for claim in live}) < 2 or any(claim.value.get("touches") is None for claim in live):
         return False
     touched = sorted({(_folder(path), claim.key) for claim in live for path in claim.value["touches"]})
-    outer, owner = touched[0]
-    for path, patch in touched[1:]:
-        if not path.startswith(outer):
+    outer, owner = None, None
+    for path, patch in touched:
+        if outer is None or not path.startswith(outer):
             outer, owner = path, patch
         elif patch != owner:
             return False

@@ -55,8 +55,8 @@ def position(claims: list[ReadClaim], terms: Terms) -> Position:
 
 
 def _lower_median(claims: list[ReadClaim]) -> Any:
-    """An origin's value counts once, however many claims repeat it."""
-    return median_low(value for _, value in {(origin, claim.value) for claim in claims for origin in claim.origins})
+    """Claims that repeat a value from the same origins count once."""
+    return median_low(value for _, value in {(claim.origins, claim.value) for claim in claims})
 
 
 def are_close(numbers: Sequence[ReadClaim | Position], terms: Terms) -> bool:

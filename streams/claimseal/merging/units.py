@@ -32,8 +32,8 @@ def convert(number: float, unit: str | None, to: str | None) -> float | None:
         converted = _by_pint(number, unit, to) if factor is None else number * factor
     except (ArithmeticError, TypeError, ValueError):
         return None
-    if factor is None and dimension(to)[1] == "kelvin":
-        converted = round(converted, 10)  # an offset leaves a residue that significant digits keep: 32 °F is 6e-14 °C
+    if factor is None and dimension(to)[1] == "kelvin" and abs(converted) < 1e-10:
+        return 0  # an offset leaves a residue that significant digits keep: 32 °F is 6e-14 °C
     rounded = float(f"{converted:.{SIGNIFICANT_DIGITS}g}")
     return rounded if math.isfinite(rounded) else None
 

@@ -15,7 +15,9 @@ def instant(text: str) -> datetime:
     """The moment in UTC, to the microsecond. Raises ValueError for anything but RFC 3339."""
     if not _RFC_3339.fullmatch(text):
         raise ValueError(text)
-    moment = datetime.fromisoformat(text.upper())
+    is_leap_second = text[17:19] == "60"  # which datetime lacks, so the last microsecond before it stands in
+    moment = datetime.fromisoformat((text[:17] + "59" + text[19:] if is_leap_second else text).upper())
+    moment = moment.replace(microsecond=999_999) if is_leap_second else moment
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError as error:

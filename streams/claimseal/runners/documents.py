@@ -14,6 +14,7 @@ _SCALAR = re.compile(rf'(?:{_STRING_BODY}"|[^],\n])+')
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SEPARATORS = re.compile(r"[\s,]*")
 _ARRAY_OF_RECORDS = re.compile(r"\[\s*(?:[]{]|$)")
+_PRETTY_ARRAY = re.compile(r"\[\s*$")
 
 
 class Splitter:
@@ -30,11 +31,13 @@ class Splitter:
         """Whether the piece's line goes on in the next piece."""
 
     def records(self) -> Iterator[tuple[str, int]]:
-        """Each record's text and its first line."""
+        """Each record's text and its first line. In a file of lines, a line that holds an array is one bad record."""
+        array = None
         while self._skip(_SPACE):
             piece, line = self._piece, self._line
             first = piece[self._at]
-            if first == "[" and _ARRAY_OF_RECORDS.match(piece, self._at):
+            array = array or (_ARRAY_OF_RECORDS if first == "[" else _PRETTY_ARRAY)
+            if array.match(piece, self._at):
                 yield from self._elements()
             elif first != "{" or self._is_cut or piece.endswith("}\n"):
                 record = piece if self._is_cut else piece[self._at :].removesuffix("\n")
@@ -91,9 +94,12 @@ class Splitter:
 
     def _starts_another(self, indent: int, inside: str) -> bool:
         """Whether the line just read begins a new record, so that the one before it was cut short."""
-        if self._was_cut or self._indent() > indent or not self._piece.lstrip().startswith("{"):
+        text = self._piece.lstrip()
+        if self._was_cut or not text:
             return False
-        return inside == "{" or '"schemaVersion"' in self._piece
+        if text[0] == "{" and '"schemaVersion"' in text:
+            return True
+        return inside == "{" and self._indent() <= indent and text[0] not in '"},:'
 
     def _indent(self) -> int:
         return _end_of(_SPACE, self._piece, 0)

@@ -29,7 +29,7 @@ def receive(step: Step, arrival: Arrival, admitted: Admitted) -> None:
     except Refused as refusal:
         refuse(step, arrival, admitted, refusal)
         return
-    if step.context.partition == RECEIPT_PARTITION:
+    if step.context.partition == RECEIPT_PARTITION and arrival.channel != "internal":  # receipts are for clients
         acknowledge(step, arrival, ReceiptStatus.ACCEPTED if sweep else ReceiptStatus.DUPLICATE)
     if sweep:
         step.put("", sweep)

@@ -76,7 +76,7 @@ def show(connection: "Connection", record_id: str) -> None:
 
     \b
     Example:
-      claimseal quarantine show ID > record.json
+      claimseal quarantine show 2:17 > record.json
     """
     from claimseal.ops.quarantine import find
 
