@@ -48,7 +48,7 @@ class _Reading:
         text = _plain(spelled(value)).rstrip(".")
         if number := _NUMBER.fullmatch(text):
             return _number(number) in self._numbers
-        return re.search(rf"(?<![a-z\d]){re.escape(text)}(?![a-z\d])", self._words) is not None
+        return text in self._words and re.search(rf"(?<![a-z\d]){re.escape(text)}(?![a-z\d])", self._words) is not None
 
 
 def check(prose: str, material: Material) -> list[Flag]:
