@@ -13,7 +13,7 @@ from claimseal.merging.rules import RULES, Bench
 from claimseal.merging.screening import apply_screening
 from claimseal.merging.settling import settle
 from claimseal.records.answers import Answer, Outcome, RejectionReason
-from claimseal.records.canonical import MAX_SAFE_INTEGER, canonical, digest, encode
+from claimseal.records.canonical import canonical, digest, encode, is_spelled_one_way, may_misorder_keys
 from claimseal.records.control import Approval
 from claimseal.records.decision import ArbitrationDecision, Edge, EdgeType, ModelEdge, Ruling, Step
 from claimseal.records.outputs import RecheckRequest
@@ -109,17 +109,11 @@ def _as_bytes(answers: list[Answer], decision: ArbitrationDecision) -> tuple[byt
     """Canonical bytes. Looking at the few values is quicker than searching the dumps for a misspelled number."""
     values = [position.value for ruling in decision.rulings for position in ruling.positions]
     has_other_numbers = decision.approvals or decision.proposed_edges or Outcome.AGGREGATED in map(_OUTCOME, answers)
-    if not has_other_numbers and all(map(_is_spelled_one_way, values)):
+    if not has_other_numbers and all(map(is_spelled_one_way, values)):
         dumps = encode(answers), encode(decision)
-        if dumps[0].isascii() and dumps[1].isascii():
+        if not any(map(may_misorder_keys, dumps)):
             return dumps
     return canonical(answers), canonical(decision)
-
-
-def _is_spelled_one_way(value: object) -> bool:
-    if isinstance(value, float):
-        return 0.001 < abs(value) < MAX_SAFE_INTEGER and not value.is_integer()
-    return isinstance(value, str) or (isinstance(value, int) and abs(value) <= MAX_SAFE_INTEGER)
 
 
 def _decision(grouping: Grouping, found: _Findings, reason: ResultReason | None) -> ArbitrationDecision:

@@ -5,9 +5,17 @@ from typing import Any, get_args
 
 import jiter
 import msgspec
+from msgspec.structs import replace
 
 from claimseal.records.base import Signature, schema_version
-from claimseal.records.canonical import MAX_SAFE_INTEGER, canonical, digest
+from claimseal.records.canonical import (
+    MAX_SAFE_INTEGER,
+    canonical,
+    digest,
+    encode,
+    is_spelled_one_way,
+    may_misorder_keys,
+)
 from claimseal.records.coherence import check_coherence
 from claimseal.records.control import ControlRecord
 from claimseal.records.fleet import Envelope, FleetRecord
@@ -21,6 +29,10 @@ RECORD_TYPES: dict[str, type[ClientRecord]] = {schema_version(kind): kind for ki
 
 _decode = msgspec.json.Decoder(ClientRecord).decode
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
+
+_Read = tuple[ClientRecord, bytes, bytes]
+"""A record, its canonical bytes, and the same less `signature`."""
 
 
 class Admitted(msgspec.Struct, frozen=True, gc=False):
@@ -34,6 +46,41 @@ class Admitted(msgspec.Struct, frozen=True, gc=False):
 
 def admit(data: bytes, limits: Limits) -> Admitted:
     """Raises `Refused` for anything but one well-formed record within the limits."""
+    _check_size(data, limits)
+    record, whole, unsigned = _read_plain_envelope(data) or _read(data, limits)
+    check_coherence(record, limits)
+    return Admitted(record, whole, unsigned, digest(unsigned))
+
+
+def _read_plain_envelope(data: bytes) -> _Read | None:
+    """What `_read` gives, in a third of the time, for an envelope that its struct can write back. None for the rest.
+
+    The struct loses a repeated key and a default that was spelled out, and with either it loses a colon. It gains a
+    colon only from the escape \\u003a. So equal counts show that the struct holds exactly what was sent.
+    """
+    try:
+        envelope = _decode(data)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(envelope, Envelope) or envelope.ext is not None:
+        return None
+    has_order = len(envelope.scope) > 1
+    for claim in envelope.claims:
+        if not (is_spelled_one_way(claim.value) and (claim.confidence is None or is_spelled_one_way(claim.confidence))):
+            return None
+        if claim.scope and len(claim.scope) > 1:
+            has_order = True
+    whole = encode(envelope)
+    if len(whole) > len(data) or whole.count(b":") != data.count(b":") or _ESCAPED_COLON.search(data):
+        return None
+    if has_order:  # a scope's keys must stand as they will when the record is read back
+        if may_misorder_keys(whole):
+            return None
+        envelope = _decode(whole)
+    return envelope, whole, encode(replace(envelope, signature=None)) if envelope.signature else whole
+
+
+def _read(data: bytes, limits: Limits) -> _Read:
     document = _parse(data, limits)
     try:
         whole = canonical(document)
@@ -41,12 +88,10 @@ def admit(data: bytes, limits: Limits) -> Admitted:
         raise Refused(QuarantineReason.MALFORMED, f"{_path_of_bad_number(document)}: {error}") from error
     _check_size(whole, limits)  # 1e20 grows when it is spelled out
     record = _typed(whole, document)
-    check_coherence(record, limits)
-    unsigned = whole
-    if "signature" in document:
-        del document["signature"]
-        unsigned = canonical(document)
-    return Admitted(record, whole, unsigned, digest(unsigned))
+    if "signature" not in document:
+        return record, whole, whole
+    del document["signature"]
+    return record, whole, canonical(document)
 
 
 def read_admitted(data: bytes | msgspec.Raw) -> ClientRecord:
@@ -64,7 +109,7 @@ def to_wire(record: ClientRecord, signer: Signer | None = None) -> bytes:
     if signer is None:
         return unsigned
     signature: Signature = signer.sign(unsigned)
-    return canonical(msgspec.structs.replace(record, signature=signature))
+    return canonical(replace(record, signature=signature))
 
 
 def ids_in(data: bytes, limits: Limits) -> tuple[str | None, str | None]:

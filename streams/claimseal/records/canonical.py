@@ -26,8 +26,9 @@ _HIGH_BMP = re.compile(b"[\xee\xef]")
 def canonical(value: Any) -> bytes:
     """The RFC 8785 bytes of JSON data or of a struct. Raises ValueError for a number that it cannot hold."""
     dump = encode(value)
-    if not dump.isascii() and _NOT_BMP.search(dump) and _HIGH_BMP.search(dump):
-        # Only between these two ranges does UTF-16 order differ from code point order.
+    if is_spelled_one_way(value):
+        return dump
+    if may_misorder_keys(dump):
         return reference(value)
     if _may_misspell_a_number(dump):
         return encode(_map_numbers(msgspec.to_builtins(value), lambda number: msgspec.Raw(rfc8785.dumps(number))))
@@ -49,6 +50,20 @@ def digest_of(value: Any) -> str:
 
 def digest_bytes(text: str) -> bytes:
     return bytes.fromhex(text.removeprefix("sha256:"))
+
+
+def is_spelled_one_way(value: object) -> bool:
+    """Whether this is a text, a boolean or a number that `encode` spells as RFC 8785 does. It errs towards no."""
+    if type(value) is int:
+        return -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER
+    if type(value) is float:
+        return 0.001 < abs(value) < MAX_SAFE_INTEGER and not value.is_integer()
+    return type(value) is str or type(value) is bool
+
+
+def may_misorder_keys(dump: bytes) -> bool:
+    """Only between these two ranges does UTF-16 order differ from code point order."""
+    return not dump.isascii() and bool(_NOT_BMP.search(dump) and _HIGH_BMP.search(dump))
 
 
 def _may_misspell_a_number(dump: bytes) -> bool:
