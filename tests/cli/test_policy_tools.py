@@ -5,7 +5,7 @@ import pytest
 
 from claimseal.records.answers import RejectionReason
 from claimseal.review.explanation import WHY_REJECTED
-from tests.builders import envelope, opened
+from tests.builders import envelope, opened, revocation
 
 DEMO = "--file demo/findings.jsonl --policy demo/policy.toml"
 HOSTILE = "\x1b[2J[bold]\u202e"
@@ -109,3 +109,8 @@ def test_users_text_cannot_steer_the_terminal(claimseal, line):
     shown = claimseal(line, color=True).output
     assert "[bold]" in shown
     assert not {"\x1b", "\u202e"} & set(shown)
+
+
+def test_run_that_lost_all_its_evidence_is_explained_by_its_status(claimseal):
+    claimseal.save("in", envelope("a"), revocation("from-a"))
+    assert "UNAVAILABLE (ALL_EVIDENCE_REVOKED)" in claimseal("explain r -f in").stdout

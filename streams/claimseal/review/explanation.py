@@ -64,7 +64,7 @@ class Explanation(Written, frozen=True):
 def explain(version: RunVersion) -> list[Explanation]:
     """One for each answer, in order."""
     result, sealed, decision = version.result, version.sealed, version.decision
-    if sealed is None or decision is None:
+    if sealed is None or decision is None or not result.answers:
         return []
     sent = {f"{envelope.candidate_id}/{claim.claim_id}": (envelope, claim) for envelope, claim in sealed.claims()}
     return [
