@@ -113,14 +113,14 @@ class Worker:
 
     def __init__(self, pipeline, folder, flags, env):
         self.data_dir = folder
-        self._log = folder.with_name(f"worker-{uuid.uuid4().hex[:8]}.log")
+        self.log_file = folder.with_name(f"worker-{uuid.uuid4().hex[:8]}.log")
         command = [sys.executable, "-m", "claimseal", "worker", "--data-dir", str(folder), *pipeline.flags, *flags]
-        with self._log.open("wb") as log:
+        with self.log_file.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env)
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self.log_file.read_text()
 
     def wait_for(self, text):
         eventually(lambda: text in self.log or self.process.poll() is not None, f"{text!r} in the worker's log")
