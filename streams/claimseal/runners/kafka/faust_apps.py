@@ -26,7 +26,7 @@ class _InOrderConsumer(Consumer):
     behind.
     """
 
-    logger = Consumer.logger
+    logger = logging.getLogger("faust.consumer")  # else Faust would log under this module's name
 
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         pass

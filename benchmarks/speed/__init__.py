@@ -1,0 +1,1 @@
+"""The speed and memory benchmarks behind docs/performance.md. `make bench` runs them."""
