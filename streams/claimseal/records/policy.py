@@ -1,6 +1,6 @@
 """A policy: the written rules of a merge. Keys are spelled as in the TOML file."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, structs
@@ -155,9 +155,12 @@ class Policy(Section, frozen=True, dict=True):
         return self.declared.get(fold(name), self.default)
 
 
+_fields = cache(structs.fields)  # it evaluates the annotations at every call
+
+
 def _stated(value: Any) -> Any:
     if isinstance(value, Section):
-        given = ((info, getattr(value, info.name)) for info in structs.fields(value))
+        given = ((info, getattr(value, info.name)) for info in _fields(type(value)))
         return {info.name: _stated(item) for info, item in given if item != info.default and item != {}}
     if isinstance(value, dict):
         return {name: _stated(item) for name, item in value.items()}
