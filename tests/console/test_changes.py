@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from claimseal.cli.commands.merge import command as merge
+from claimseal.records.control import ProposedEdge, Screening
 from claimseal.records.signatures import Signer
 from tests import builders
 from tests.console import samples
@@ -123,3 +124,18 @@ def test_a_journal_file_is_served_and_offers_no_change(tmp_path):
         assert "Sign out" in visitor.get(link).text
         assert only_answer(visitor)["outcome"] == "UNRESOLVED"
         assert "/approve" not in visitor.get("/runs/r").text
+
+
+def test_a_text_that_a_detector_disputes_waits_beside_its_rival_until_it_is_approved(serve):
+    def scripted_detector(sealed):
+        seal, edges = sealed.seal, (ProposedEdge("web-1/c1", "web-2/c1", 0.9),)
+        return Screening(seal.run_id, seal.seal_generation, seal.candidate_root, "scripted", "1", edges, "detector")
+
+    policy = '[narrative]\nscreen = true\n[predicates.summary]\nkind = "narrative"'
+    records = samples.tie("r", "summary", ("Sales rose.", "Sales fell."))
+    visitor = Visitor(serve(records, policy=policy, inspectors={"narrative": scripted_detector}), "first")
+    assert visitor.json("/queue")["reasons"] == {"DISPUTED": 2}
+    first = visitor.json("/runs/r")["answers"][0]
+    assert {first["answer"]["value"], first["rivals"][0]["value"]} == {"Sales rose.", "Sales fell."}
+    visitor.approve("r", first["sides"][0]["claims"][0]["claim"]).raise_for_status()
+    assert first["answer"]["answerId"] not in [item["answer"]["answerId"] for item in visitor.json("/queue")["items"]]

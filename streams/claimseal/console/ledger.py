@@ -70,6 +70,8 @@ class Ledger:
                 self._db.execute(sql, (event.revocation_id, event.run_id, event.revoked_version + 1))
             elif entry.run_id is None and output.receipt and output.receipt.status is ReceiptStatus.ACCEPTED:
                 self._add_control(entry)
+        if entry.channel == "internal" and entry.run_id is None:  # in-process, a derived revocation has no receipt
+            self._add_control(entry)
 
     def settle(self) -> None:
         """Call it before reading. It also lets go of the rows that the last reader loaded."""
@@ -164,6 +166,6 @@ class Ledger:
                 source = normalise(target.id) if target.kind == "source" else None
                 outright = target.run_id is None and target.digest is None
                 row = (revocation_id, source, outright, entry.time_ms, bytes(entry.record))
-                self._db.execute("REPLACE INTO revocations VALUES (?, ?, ?, ?, 1, ?)", row)
+                self._db.execute("INSERT OR IGNORE INTO revocations VALUES (?, ?, ?, ?, 1, ?)", row)
             case Reinstatement(revocation_id):
                 self._db.execute("UPDATE revocations SET standing = 0 WHERE revocation_id = ?", (revocation_id,))

@@ -7,19 +7,17 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from msgspec import Raw
 from msgspec.structs import replace
 
 from claimseal.merging import merge_set
 from claimseal.records.canonical import digest, encode
 from claimseal.records.merkle import sorted_root
 from claimseal.records.outputs import CanonicalResult, result_digest
-from claimseal.records.reasons import ProducerState
-from claimseal.records.sealed import Candidate, SealedSet
+from claimseal.records.sealed import SealedSet
 from claimseal.runners.history import decode_result
-from claimseal.runs import policies
 from claimseal.runs.effects import Effects, Stream
 from claimseal.runs.rows import Sealed
+from claimseal.runs.sealing import sealed_set
 from claimseal.runs.table import Table
 
 Verdict = Literal["identical", "different", "failed"]
@@ -44,7 +42,8 @@ class Sampler:
         results = (decode_result(each.data) for each in reversed(effects.outputs) if each.stream is Stream.CANONICAL)
         if result := next((each for each in results if each.decision_digest), None):
             with self._counting_failure(result):
-                self._checking = asyncio.create_task(asyncio.to_thread(self._check, result, stored_set(table, result)))
+                sealed = sealed_set(table, table.rows(result.run_id, Sealed)[str(result.seal_generation)])
+                self._checking = asyncio.create_task(asyncio.to_thread(self._check, result, sealed))
 
     def _check(self, result: CanonicalResult, sealed: SealedSet) -> None:
         started = time.thread_time()
@@ -67,14 +66,6 @@ class Sampler:
 def _complain(result: CanonicalResult, fault: str, error: Exception | None = None) -> None:
     fields = {"run_id": result.run_id, "result_version": result.result_version}
     log.error("version %d of run %r %s", result.result_version, result.run_id, fault, exc_info=error, extra=fields)
-
-
-def stored_set(table: Table, result: CanonicalResult) -> SealedSet:
-    sealed = table.rows(result.run_id, Sealed)[str(result.seal_generation)]
-    rows = table.rows(result.run_id, Candidate)
-    members = (member for member in sealed.seal.members if member.state is ProducerState.SUCCEEDED)
-    candidates = tuple(rows[member.candidate_id] for member in members if member.candidate_id)
-    return SealedSet(sealed.seal, sealed.digest, Raw(policies.by_digest(table, result.policy_digest).json), candidates)
 
 
 def recomputes(result: CanonicalResult, sealed: SealedSet) -> bool:
