@@ -28,11 +28,13 @@ class Arrival(Struct, frozen=True, gc=False):
 def arrive(data: bytes, place: Place, channel: Channel, limits: Limits, undecoded: Refused | None = None) -> Arrival:
     try:
         if undecoded:
-            raise undecoded
+            raise Refused(undecoded.reason, undecoded.detail)
         admitted = admit(data, limits)
     except Refused as refusal:
         of_bytes = digest(data) if len(data) <= limits.record_bytes else None
-        return Arrival(data, place, channel, refusal.with_traceback(None), of_bytes, *ids_in(data, limits))
+        # A copy with no traceback or cause: their frames lead back to the arrival, which the collector does not track.
+        verdict = Refused(refusal.reason, refusal.detail)
+        return Arrival(data, place, channel, verdict, of_bytes, *ids_in(data, limits))
     record = admitted.record
     candidate_id = record.candidate_id if isinstance(record, Envelope) else None
     return Arrival(data, place, channel, admitted, admitted.digest, getattr(record, "run_id", None), candidate_id)
