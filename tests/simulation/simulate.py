@@ -43,11 +43,11 @@ class Outcome:
 
 
 def simulate(seed, trace=None, focus=()):
-    """`focus` names faults and features that this seed must have."""
+    """`focus` names faults and features that this seed must have. A fault named twice is twice as likely."""
     world = World(seed, random.Random(f"partitions {seed}").choice((1, 2, 2, 3)), trace)
     chance = world.random
     world.rates = {fault: most * chance.random() for fault, most in FAULTS.items() if chance.random() < 0.6}
-    world.rates |= {fault: FAULTS[fault] for fault in focus if fault in FAULTS}
+    world.rates |= {fault: FAULTS[fault] * focus.count(fault) for fault in focus if fault in FAULTS}
     clients = workload.Workload(world, focus)
     signer = workload.signer("w") if clients.is_signed else None
     hosts = [registrars.Host(_options(chance, signer)) for _ in range(2)]

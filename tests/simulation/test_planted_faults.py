@@ -90,7 +90,7 @@ def aborted_input_is_read(patch):
         return Fetched(read, fetched.next_offset) if topic is Topic.CANDIDATES else fetched
 
 
-@planted("differs from its changelog", "eight-day outage", "crash between batches", "parking", "freezes")
+@planted("differs from its changelog", *["eight-day outage"] * 6, "crash between batches", "parking", "freezes")
 def a_local_copy_is_kept_past_the_tombstones(patch):
     patch.setattr(restore, "_OLDEST_COPY_MS", 10**15)
 

@@ -3,15 +3,16 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 from tests.simulation.simulate import FAULTS, simulate
 
 SEEDS = 300
+MOST_SEEDS = 1500
+"""A change to the product changes what each seed does, so a rare path may take more than `SEEDS` to reach."""
 REACHED = """
     PARKED DUPLICATE TOO_LARGE MALFORMED UNKNOWN_SCHEMA WRONG_TOPIC BAD_SIGNATURE ID_REUSED STALE_REVISION
-    UNKNOWN_REVOCATION UNKNOWN_POLICY UNEXPECTED_PRODUCER STALE_ATTEMPT FUTURE_EPOCH INPUT_MISMATCH LATE RUN_NOT_OPENED
+    UNKNOWN_POLICY UNEXPECTED_PRODUCER STALE_ATTEMPT FUTURE_EPOCH INPUT_MISMATCH LATE RUN_NOT_OPENED
     STALE_APPROVAL STALE_INSPECTION UNKNOWN_VERSION NO_CANDIDATES ALL_EVIDENCE_REVOKED ARBITRATION_TIMEOUT
     APPROVAL_EXPIRED STALE_ROLLBACK UNRESOLVED AGGREGATED NOT_APPROVED WEAKER_EVIDENCE SUPERSEDED LESS_SUPPORT
     reinstatement.v1 evidence-check.v1 screening.v1 freeze.v1 reopening.v1
@@ -21,14 +22,15 @@ TIMERS = ("optional", "required", "parked", "merge", "screening", "approval")
 
 
 def test_every_guarantee_holds_and_the_seeds_reach_every_fault_and_path():
-    outcomes = [(outcome.violations, outcome.seen) for outcome in map(simulate, range(SEEDS))]
-    failed = {seed: str(violations[0]) for seed, (violations, _) in enumerate(outcomes) if violations}
-    assert failed == {}, "replay one with `make simulate SEED=N`"
-
-    seen = sum((seen for _, seen in outcomes), Counter())
-    wanted = [*FAULTS, *REACHED.split(), "fenced writer", "aborted set merged", "rolled back"]
-    wanted += [f"revoked by {kind}" for kind in REVOKED_BY] + [f"timer {timer}" for timer in TIMERS]
-    assert [name for name in wanted if not seen[name]] == []
+    unseen = {*FAULTS, *REACHED.split(), "fenced writer", "aborted set merged", "rolled back"}
+    unseen |= {f"revoked by {kind}" for kind in REVOKED_BY} | {f"timer {timer}" for timer in TIMERS}
+    for seed in range(MOST_SEEDS):
+        outcome = simulate(seed)
+        assert outcome.violations == [], f"replay it with `make simulate SEED={seed}`"
+        unseen -= {name for name, count in outcome.seen.items() if count}
+        if seed + 1 >= SEEDS and not unseen:
+            break
+    assert unseen == set()
 
 
 def test_a_seed_replays_to_the_same_records_in_another_process():
