@@ -152,6 +152,20 @@ def kill_a_group_coordinator(scene):
     return _fail_over(scene, _killed, f"coordinated {name}", lambda node: scene.brokers.coordinator(GROUP, name, node))
 
 
+def kill_every_broker(scene):
+    """They stay away until the registrars have given up their transactions."""
+    nodes, before = scene.brokers.nodes.values(), scene.crew.count("will rejoin")
+    for node in nodes:
+        node.kill()
+    scene.crew.wait(lambda: scene.crew.count("will rejoin") > before, "a worker to give up")
+    for node in nodes:
+        node.start()
+    for node in nodes:
+        node.wait_until_listening()
+    scene.brokers.heal()
+    return "the workers waited out the outage"
+
+
 def _any_place(scene):
     topic = scene.chance.choice(("runs", "runs", "candidates", "control", "canonical", "journal", "proposals"))
     return topic, 0 if topic == "control" else scene.chance.randrange(scene.brokers.partitions)

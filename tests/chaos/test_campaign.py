@@ -13,17 +13,17 @@ from tests.simulation.checker import check
 
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 """It fixes the load and the order of the faults. Their timing is the machine's."""
-ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "4"))
+ROUNDS = 4
 
 SHORT = {"faults": faults.SHORT, "rate": 50, "least_envelopes": 1000}
 LONG = {
     "faults": random.Random(SEED).sample(faults.EVERY * ROUNDS, len(faults.EVERY) * ROUNDS),
     "rate": 100,
-    "least_envelopes": 25_000 * ROUNDS,
+    "least_envelopes": 100_000,
 }
 PLANS = [
     pytest.param(SHORT, id="short", marks=pytest.mark.timeout(900)),
-    pytest.param(LONG, id="long", marks=[pytest.mark.slow, pytest.mark.timeout(900 * ROUNDS)]),
+    pytest.param(LONG, id="long", marks=[pytest.mark.slow, pytest.mark.timeout(5400)]),
 ]
 
 
@@ -69,3 +69,12 @@ def test_kafka_gave_the_digests_that_one_process_gives(aftermath):
 
 def test_no_worker_logged_a_traceback(aftermath):
     assert aftermath.scene.crew.count("Traceback") == 0
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_workers_wait_out_the_loss_of_every_broker(java, tmp_path):
+    scene, _ = wage(tmp_path, [faults.kill_every_broker], seed=SEED, rate=40, least_envelopes=100)
+    history = scene.reader.history()
+
+    assert check(history) + reruns.replay(history) == []

@@ -170,7 +170,8 @@ async def _keep_running(name: str, service: Callable[[], Awaitable[None]], obser
         except (errors.KafkaError, OSError, RestoreFellShort) as error:
             pause = 0.25 if time.monotonic() - started > 60 else min(pause * 2, LONGEST_PAUSE_SECONDS)
             observer.joining(name)
-            log.warning("%s will rejoin in %.1f s, after %r", name, pause, error)
+            cause = "Kafka did not answer in time" if isinstance(error, TimeoutError) else repr(error)
+            log.warning("%s will rejoin in %.1f s, after %s", name, pause, cause)
             await asyncio.sleep(pause)
 
 
