@@ -46,6 +46,7 @@ def test_approval_lapses_when_an_epoch_advances():
     bench = tied()
     bench.send(approval(bench.latest, "a/c"), revocation("from-c"))
     assert bench.story() == ["UNRESOLVED", 1, "REVOKED", "UNRESOLVED"]
+    assert bench.machine.next_alarms_ms() == (None, None)
 
 
 def test_approval_must_be_unexpired_and_name_a_live_claim():

@@ -25,6 +25,7 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command.short_help = command.get_short_help_str(limit=200)  # wrapped in the list, where click would cut it
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -5,7 +5,7 @@ from claimseal.records.reasons import ResultReason, ResultStatus
 from claimseal.records.sealed import Candidate, Proposal
 from claimseal.runs import policies, promotion, results, sealing
 from claimseal.runs.effects import Stream
-from claimseal.runs.rows import Phase
+from claimseal.runs.rows import Approved, Phase
 from claimseal.runs.step import Step
 
 
@@ -35,6 +35,8 @@ def win(step: Step, proposal: Proposal) -> None:
         return
     step.run.phase = Phase.SETTLED
     results.publish(step, proposal)
+    if "approval" in step.run.timers and not step.table.rows(step.run_id, Approved):
+        step.clear_timers("approval")  # they have all lapsed
     if not step.plan.shadow:
         _request(step, proposal)
         promotion.watch_for_anomalies(step, proposal.tally)
