@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	@$(BIN)/claimseal demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # A wheel, and an install from git, must each work outside the checkout.
 test-install: setup
