@@ -1,3 +1,4 @@
+import gc
 import json
 import re
 
@@ -7,10 +8,11 @@ from tests.kafka.harness import PATIENCE_SECONDS, Workers, eventually, fresh_pip
 
 
 @pytest.fixture
-def claimseal(claimseal, monkeypatch):
+def claimseal(claimseal, monkeypatch, request):
     """`claimseal.use(pipeline)` points the commands at a pipeline."""
 
     def use(pipeline):
+        request.addfinalizer(gc.collect)  # a failed command leaves its reader open, as a process that exits may
         monkeypatch.setattr("claimseal.cli.announcing.RECEIPT_SECONDS", PATIENCE_SECONDS)
         monkeypatch.setenv("CLAIMSEAL_BOOTSTRAP", pipeline.connection.bootstrap)
         monkeypatch.setenv("CLAIMSEAL_PREFIX", pipeline.connection.prefix)

@@ -1,5 +1,6 @@
 """Fetching Kafka's jars with Maven, once, into the user's cache folder."""
 
+import fcntl
 import shutil
 import subprocess
 import tempfile
@@ -44,14 +45,13 @@ def java_command(main_class: str, *options: str) -> list[str]:
 def _download() -> None:
     jars = _jars()
     jars.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
+    with jars.with_name("download.lock").open("w") as lock, tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two Mavens that fill one repository can corrupt it
+        if installed():
+            return
         shutil.copy(Path(__file__).with_name("pom.xml"), scratch)
         goal = ["dependency:copy-dependencies", "-DoutputDirectory=jars", f"-Dkafka.version={KAFKA_VERSION}"]
         maven = subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=scratch, capture_output=True, text=True)
         if maven.returncode:
             raise ClaimsealError(f"Maven could not fetch Kafka {KAFKA_VERSION}:\n{maven.stdout or maven.stderr}")
-        try:
-            Path(scratch, "jars").rename(jars)  # the folder appears whole or not at all
-        except OSError:
-            if not installed():  # else another process won the race
-                raise
+        Path(scratch, "jars").rename(jars)  # the folder appears whole or not at all
