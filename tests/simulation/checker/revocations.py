@@ -51,10 +51,10 @@ class _Partition:
                 yield f"{_name(result)} has no derived revocation although {fault}"
 
     def _fault(self, result, targets):
-        targets = [target for target in targets if target.get("runId") in (None, result["runId"])]
+        envelopes = self._history.envelopes_in(self._history.seal_of(result))
         if not targets:
             return None
-        envelopes = self._history.envelopes_in(self._history.seal_of(result))
+        targets = _touching(targets, result["runId"], envelopes)
         for envelope in envelopes:
             if any(removes(target, envelope) for target in targets):
                 return f"its candidate {envelope['candidateId']} is revoked"
@@ -76,9 +76,9 @@ def _reinstated_claims_return(history):
     for record in history.accepted.values():
         _apply(record, standing)
     for run, seal in {run: seal for (run, _), seal in sorted(history.seals.items())}.items():
-        targets = [target for target in standing.values() if target.get("runId") in (None, run)]
-        for member in seal["members"]:
-            place = history.candidates.get((run, member.get("candidateId")))
+        places = [history.candidates.get((run, member.get("candidateId"))) for member in seal["members"]]
+        targets = _touching(standing.values(), run, [history.record_at(place) for place in places if place])
+        for member, place in zip(seal["members"], places, strict=True):
             if place and any(removes(t, history.record_at(place)) for t in targets) != (member["state"] == "REVOKED"):
                 yield f"{run}: {member['candidateId']} is {member['state']}, against the revocations that stand"
         if seal.get("revoked"):
@@ -93,6 +93,13 @@ def _apply(record, standing):
         standing[record["revocationId"]] = record["target"]
     elif record.get("schemaVersion") == "reinstatement.v1":
         standing.pop(record["revocationId"], None)
+
+
+def _touching(targets, run, envelopes):
+    """A long history has thousands of revocations, and a run is named by few."""
+    names = _names(envelopes)
+    named = (target for target in targets if target["id"] in names or page(target["id"]) in names)
+    return [target for target in named if target.get("runId") in (None, run)]
 
 
 def _names(envelopes):
