@@ -10,6 +10,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from msgspec.structs import replace
 
+from claimseal.runners.kafka import mends
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.messages import message_of, split
 from claimseal.runners.port import CLIENT_TOPICS, RESULT_TOPICS, Fetched, Message, Outgoing, Topic
@@ -26,6 +27,7 @@ async def open_log(
 ) -> AsyncIterator["KafkaLog"]:
     async with contextlib.AsyncExitStack() as clients:
         reader = await clients.enter_async_context(connection.consumer(fetch_max_wait_ms=250))
+        mends.fetch_together(reader)
         # The broker answers a connection in order, so a question on the reader's would wait behind its long poll.
         surveyor = await clients.enter_async_context(connection.consumer(isolation_level="read_uncommitted"))
         yield KafkaLog(connection, partition, codec, record_bytes, clients, reader, surveyor)
@@ -55,6 +57,7 @@ class KafkaLog:
             for topic in Topic
         }
         self._reading: list[Topic] = []
+        self._ahead: dict[TopicPartition, list[ConsumerRecord]] = {}
 
     def now_ms(self) -> int:
         return time.time_ns() // 1_000_000
@@ -79,7 +82,7 @@ class KafkaLog:
         return {topic: found[self._places[topic]] for topic in topics}
 
     def seek(self, offsets: Mapping[Topic, int]) -> None:
-        self._reading = list(offsets)
+        self._reading, self._ahead = list(offsets), {}
         self._reader.assign([self._places[topic] for topic in offsets])
         for topic, offset in offsets.items():
             self._reader.seek(self._places[topic], offset)
@@ -87,13 +90,19 @@ class KafkaLog:
     async def fetch(self, wait_ms: int, paused: Collection[Topic] = ()) -> dict[Topic, Fetched]:
         pausing = {self._places[topic] for topic in paused}
         self._reader.resume(*self._reader.paused() - pausing)
-        records = await self._reader.getmany(timeout_ms=wait_ms)
+        await self._read_ahead(0 if self._ahead else wait_ms)
+        records, self._ahead = self._ahead, {}
         self._reader.pause(*pausing)  # only now, or what was already on its way would be fetched twice
         places = ((topic, self._places[topic]) for topic in self._reading)
         return {
             topic: Fetched(await self._messages(topic, records.get(place, ())), await self._reader.position(place))
             for topic, place in places
         }
+
+    async def _read_ahead(self, wait_ms: int) -> None:
+        """Take what aiokafka has fetched. Only then does it ask for more."""
+        for place, records in (await self._reader.getmany(timeout_ms=wait_ms)).items():
+            self._ahead.setdefault(place, []).extend(records)
 
     async def _messages(self, topic: Topic, records: Iterable[ConsumerRecord]) -> list[Message]:
         messages = list(map(message_of, records))
@@ -135,5 +144,6 @@ class KafkaLog:
         yield batch
 
     async def commit(self) -> None:
+        await self._read_ahead(0)  # so that the next batch also has what came during this one
         async with asyncio.timeout(TRANSACTION_SECONDS):
             await self._writer.commit_transaction()

@@ -65,6 +65,15 @@ async def _close_fetcher(fetcher: Any) -> None:
         await _fetcher_close(fetcher)
 
 
+def fetch_together(consumer: Any) -> None:
+    """For a consumer that takes all its partitions at every turn.
+
+    Once fetched records have lain for 100 ms, aiokafka asks for the other partitions alone. That request is a long
+    poll on quiet topics, and the busy one is not asked for again until it ends.
+    """
+    consumer._fetcher._prefetch_backoff = 3600
+
+
 async def close(client: Any) -> None:
     """Close a client in bounded time. A producer's own `stop` waits for ever on a broker that is gone."""
     stopping = asyncio.ensure_future(client.stop() if hasattr(client, "stop") else client.close())
