@@ -70,9 +70,9 @@ def put_back_an_old_data_folder(scene):
         shutil.copytree(worker.data_dir, backup)
     scene.wait_for_progress()
     scene.crew.kill_all()
-    old, new = _checkpoints(backup), _checkpoints(worker.data_dir)
+    old, ends = _checkpoints(backup), scene.brokers.ends("runs")
     _serve_everything_from(scene, backup)
-    behind = sum(new[name] - offset for name, offset in old.items())
+    behind = sum(end - old[name] for (topic, at), end in ends.items() if (name := f"{topic}-{at}.sqlite") in old)
     return behind > 0 and f"one worker served every partition from a backup {behind:,} offsets behind"
 
 

@@ -65,6 +65,8 @@ async def _catch_up(log: Log, store: LocalCopy, offset: int, end: int, progress:
             if checkpoint and checkpoint.table_id != table_id:
                 return False
             store.write(_changes(fetched.messages), Checkpoint(table_id, last.offset, time_ms))
+            if store.wants_saving:
+                store.save()
             recognised = True
             progress(offset, end)
     if checkpoint := store.checkpoint:

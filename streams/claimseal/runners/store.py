@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,10 @@ from claimseal.runs.table import StoreError
 FORMAT = 1
 """Rises when the tables below, or what `cites` gives, change. A copy in another format is restored afresh."""
 
+SAVE_BYTES = 1 << 20
+SAVE_MS = 60_000
+"""Saving writes each changed page once, however many batches changed it. A crash costs reading those batches again."""
+
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE rows (owner TEXT, kind TEXT, item TEXT, body BLOB, UNIQUE (owner, kind, item));
@@ -27,7 +32,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _SETTINGS = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-_TUNING = "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -4000;"
+_TUNING = "PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -8000;"
 
 _decode_timers = msgspec.json.Decoder(dict[Timer, int]).decode
 log = logging.getLogger(__name__)
@@ -54,8 +59,10 @@ class LocalCopy:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
+        self._lock = threading.Lock()
+        self._unsaved_bytes = self._written_ms = self._saved_ms = 0
         with self._errors():
-            self._db = sqlite3.connect(path or ":memory:")
+            self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
             try:
                 self._db.executescript(_SETTINGS + _TUNING)
                 usable = self._db.execute("PRAGMA user_version").fetchone() == (FORMAT,)
@@ -66,15 +73,27 @@ class LocalCopy:
         if not usable:
             self.discard()
 
+    @property
+    def wants_saving(self) -> bool:
+        return self._unsaved_bytes >= SAVE_BYTES or self._written_ms - self._saved_ms >= SAVE_MS
+
+    def save(self) -> None:
+        """Make what was written outlast a crash. It waits for the disk, so it may be called from another thread."""
+        with self._errors():
+            self._db.commit()
+            self._db.execute("PRAGMA wal_checkpoint").fetchall()
+            self._unsaved_bytes, self._saved_ms = 0, self._written_ms
+
     def close(self) -> None:
-        self._db.close()
+        with self._errors(), contextlib.closing(self._db):
+            self._db.commit()
 
     def discard(self) -> None:
         self._db.close()
         for suffix in ("", "-wal") if self._path else ():
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
         with self._errors():
-            self._db = sqlite3.connect(self._path or ":memory:")
+            self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
             self._db.executescript(_SETTINGS + _TUNING + _SCHEMA)
 
     @property
@@ -100,14 +119,19 @@ class LocalCopy:
         return count, since_ms
 
     def write(self, changes: Sequence[Change], checkpoint: Checkpoint) -> None:
-        """Apply changes, at most one for each key, together with their checkpoint or not at all."""
-        with self._errors(), self._db as db:
+        """Apply changes, at most one for each key, with their checkpoint. If that fails, all unsaved is undone."""
+        db = self._db
+        with self._errors(), contextlib.ExitStack() as on_failure:
+            on_failure.callback(db.rollback)
             kept = [(*key, body) for key, body, _ in changes if body is not None]
             db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body", kept)
             deleted = [key for key, body, _ in changes if body is None]
             db.executemany("DELETE FROM rows WHERE owner = ? AND kind = ? AND item = ?", deleted)
             self._index(changes)
             db.execute("REPLACE INTO checkpoint VALUES (1, ?, ?, ?)", checkpoint)
+            on_failure.pop_all()
+        self._unsaved_bytes += sum([len(row[-1]) for row in kept])
+        self._written_ms = checkpoint.time_ms
 
     def _index(self, changes: Sequence[Change]) -> None:
         """A candidate's row is never changed or deleted, so `cites` only grows."""
@@ -139,6 +163,7 @@ class LocalCopy:
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:
         try:
-            yield
+            with self._lock:
+                yield
         except (sqlite3.Error, msgspec.DecodeError) as error:
             raise StoreError(f"the local table {self._path} failed: {error}") from error

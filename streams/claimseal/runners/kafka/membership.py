@@ -98,6 +98,8 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 log.info("serving partition %d", place.partition)
                 while not self._releasing:
                     await registrar.step()
+                    if registrar.store.wants_saving:
+                        await asyncio.to_thread(registrar.store.save)
         except Exception as error:
             if not self.failure.done():
                 self.failure.set_exception(error)
