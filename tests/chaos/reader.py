@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
-from tests.simulation.checker import TOPICS, History
+from tests.simulation.checker import TOPICS
 from tests.simulation.checker.history import place_of
+from tests.simulation.reruns import history_of
 
 
 class Message(NamedTuple):
@@ -122,4 +123,4 @@ class Reader(threading.Thread):
         )
 
     def history(self):
-        return History(self.topics, self._brokers.partitions)
+        return history_of(self.topics, self._brokers.partitions)

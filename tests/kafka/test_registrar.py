@@ -13,6 +13,7 @@ from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError
 
 from claimseal.errors import ClaimsealError
+from claimseal.merging import merge_set
 from claimseal.records.control import Screening
 from claimseal.records.limits import Limits
 from claimseal.runners.batch import Observer, Options, Registrar
@@ -194,6 +195,30 @@ def test_a_deadline_record_takes_its_place_among_a_backlog_of_candidates(pipelin
 
     found = [(receipt.candidate_id, receipt.reason) for receipt in seen.receipts]
     assert found == [(None, None), ("from-a", None), (None, None), ("from-b", "LATE")]
+
+
+def test_a_set_that_the_shortcut_answers_publishes_with_its_seal_and_any_other_is_sent_out(pipeline):
+    async def only_the_first(sets):
+        return [merge_set(sealed) for sealed in sets if sealed.seal.run_id == "first"]
+
+    pipeline.send(*whole_run("first"), *whole_run("second"))
+
+    register(pipeline, receipts(8), shortcut=only_the_first)
+
+    assert [result["runId"] for result in pipeline.read("canonical")] == ["first"]
+    assert [sealed["seal"]["runId"] for sealed in pipeline.read("sealed")] == ["second"]
+
+
+def test_records_that_come_during_a_slow_batch_do_not_wait_behind_a_long_poll(pipeline):
+    async def fetch_slowly():
+        async with open_log(pipeline.connection, 0, Codec(), Limits().record_bytes) as log:
+            log.seek({Topic.CANDIDATES: 0, Topic.CONTROL: 0})
+            await asyncio.to_thread(pipeline.send, opened("first"))
+            await asyncio.to_thread(eventually, lambda: log._reader._fetcher._records, "a fetch")
+            await asyncio.sleep(0.4)
+            return set(log._reader._fetcher._in_flight)
+
+    assert asyncio.run(fetch_slowly()) == set(), "a poll that leaves out the candidates is on its way"
 
 
 def test_a_backlog_waits_for_the_mergers(pipeline):

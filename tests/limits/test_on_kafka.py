@@ -8,7 +8,7 @@ from claimseal.runners.kafka.worker import LARGEST_LIMITS
 from claimseal.runs.partitioning import partition_of
 from tests.limits.hostile import line, nested, of_size, with_value
 from tests.simulation import reruns
-from tests.simulation.checker import TOPICS, History, check
+from tests.simulation.checker import TOPICS, check
 from tests.simulation.checker.history import place_of
 from tests.simulation.records import envelope, opening
 
@@ -30,7 +30,7 @@ def produce(pipeline, *records):
 
 
 def history_of(pipeline):
-    return History({topic: pipeline.messages(topic) for topic in TOPICS}, pipeline.partitions)
+    return reruns.history_of({topic: pipeline.messages(topic) for topic in TOPICS}, pipeline.partitions)
 
 
 def test_junk_is_quarantined_whole_on_both_input_topics_and_the_next_record_is_merged(pipeline, start_worker):

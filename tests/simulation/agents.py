@@ -10,7 +10,18 @@ from claimseal.runners.outbox import sets_in
 from claimseal.runners.port import Topic
 from tests.simulation.world import Sleep
 
-FAULTS = ("dropped set", "slow merge", "repeated proposal")
+FAULTS = ("dropped set", "slow merge", "repeated proposal", "shortcut missed")
+
+
+def shortcut(world):
+    """The mergers of the registrar's own worker."""
+
+    async def merge(sets):
+        await Sleep(world.between(0, 30))
+        world.note("shortcut taken")
+        return [merging.merge_set(sealed) for sealed in sets if not world.strikes("shortcut missed")]
+
+    return merge
 
 
 class Agents:

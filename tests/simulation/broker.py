@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from claimseal.runners.port import Fetched, Message, Topic
-from tests.simulation.checker import TOPICS, History
+from tests.simulation.checker import TOPICS
+from tests.simulation.reruns import history_of
 
 
 @dataclass(eq=False)
@@ -84,4 +85,4 @@ class Broker:
         return [message for log in logs for message, transaction in log if message and transaction.state == "committed"]
 
     def history(self):
-        return History({topic: self.committed(topic) for topic in TOPICS}, self.partitions)
+        return history_of({topic: self.committed(topic) for topic in TOPICS}, self.partitions)

@@ -1,20 +1,33 @@
-"""The two checks that need the product itself: replaying the journal, and merging a set again in-process.
+"""What needs the product itself: replaying the journal, and merging a set again in-process.
 
-Like the checker, they judge a `History`, whether a simulation or a real broker gave it.
+Like the checker, these judge a `History`, whether a simulation or a real broker gave it.
 """
 
+import contextlib
 import json
 from collections import Counter, defaultdict
+
+import msgspec
 
 import claimseal
 from claimseal.errors import ClaimsealError
 from claimseal.records.journal import decode_entry
 from claimseal.runners.replay import Replayer
 from tests.simulation import records
-from tests.simulation.checker import Violation
+from tests.simulation.checker import History, Violation
 from tests.simulation.checker.reference import unsigned
 
 _REPLAYED = ("journal", "canonical", "shadow", "decisions", "revocations", "requests", "receipts")
+
+
+def history_of(topics, partitions):
+    def replayed_sets():
+        replayer = Replayer()
+        with contextlib.suppress(ClaimsealError):  # `replay` reports it
+            for message in topics["journal"]:
+                yield from map(msgspec.json.encode, replayer.apply(decode_entry(message.value)).sealed)
+
+    return History(topics, partitions, replayed_sets)
 
 
 def replay(history):

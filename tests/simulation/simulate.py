@@ -50,7 +50,7 @@ def simulate(seed, trace=None, focus=()):
     world.rates |= {fault: FAULTS[fault] * focus.count(fault) for fault in focus if fault in FAULTS}
     clients = workload.Workload(world, focus)
     signer = workload.signer("w") if clients.is_signed else None
-    hosts = [registrars.Host(_options(chance, signer)) for _ in range(2)]
+    hosts = [registrars.Host(_options(world, signer)) for _ in range(2)]
     owners = [registrars.Owner(world, partition, hosts) for partition in range(world.broker.partitions)]
     mergers = agents.Agents(world, signer)
     world.spawn(_weather(world, clients, hosts, owners))
@@ -83,8 +83,9 @@ def _small_buffers(chance):
         yield
 
 
-def _options(chance, signer):
-    """Hosts differ, as they do in the middle of an upgrade."""
+def _options(world, signer):
+    """Hosts differ, as they do in the middle of an upgrade, and not all have mergers."""
+    chance = world.random
     limits = Limits(
         record_bytes=4096,
         run_bytes=chance.choice((4000, 10**6, 10**6, 10**6)),
@@ -93,7 +94,8 @@ def _options(chance, signer):
         arbitration_seconds=2,
     )
     steps, in_flight = chance.choice((1, 2, 5, 1000, 1000)), chance.choice((1, 256, 256))
-    return Options(Settings(limits), signer, grace_ms=200, batch_steps=steps, merges_in_flight=in_flight)
+    shortcut = chance.choice((None, agents.shortcut(world)))
+    return Options(Settings(limits), signer, 200, batch_steps=steps, merges_in_flight=in_flight, shortcut=shortcut)
 
 
 async def _weather(world, clients, hosts, owners):

@@ -22,7 +22,7 @@ TIMERS = ("optional", "required", "parked", "merge", "screening", "approval")
 
 
 def test_every_guarantee_holds_and_the_seeds_reach_every_fault_and_path():
-    unseen = {*FAULTS, *REACHED.split(), "fenced writer", "aborted set merged", "rolled back"}
+    unseen = {*FAULTS, *REACHED.split(), "fenced writer", "aborted set merged", "shortcut taken", "rolled back"}
     unseen |= {f"revoked by {kind}" for kind in REVOKED_BY} | {f"timer {timer}" for timer in TIMERS}
     for seed in range(MOST_SEEDS):
         outcome = simulate(seed)

@@ -1,7 +1,7 @@
 """The registrar of one partition: take over, then fetch, apply and commit one batch after another.
 
-All its I/O goes through a `Log` and a `LocalCopy`. If any call raises, throw the registrar away: its memory may be
-ahead of what was committed. The next one starts from the changelog.
+All its I/O goes through a `Log`, a `LocalCopy` and a `Shortcut`. If any call raises, throw the registrar away: its
+memory may be ahead of what was committed. The next one starts from the changelog.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ from claimseal.runners import outbox
 from claimseal.runners.inbox import INPUTS, Inbox
 from claimseal.runners.port import Log, Message, Outgoing, Topic
 from claimseal.runners.restore import TABLE_HEADER, confirm_end, new_table_id, restore
+from claimseal.runners.shortcut import Shortcut, worth_waiting_for
 from claimseal.runners.store import Change, Checkpoint, LocalCopy
 from claimseal.runs.effects import Effects, StepFailed, Stream
 from claimseal.runs.machine import Machine
@@ -42,6 +43,7 @@ class Options:
     batch_ms: int = 100
     merges_in_flight: int = 256
     """With this many sets unanswered, candidates wait in Kafka, where waiting times nothing out."""
+    shortcut: Shortcut | None = None
 
 
 class Observer:
@@ -146,6 +148,7 @@ class Registrar:
             self._ends = await self._log.ends(INPUTS)
             inbox.survey(self._ends, now_ms)
         self._has_more = self._apply_batch()
+        await self._take_shortcut()
         await self._commit()
 
     def _apply_batch(self) -> bool:
@@ -197,6 +200,18 @@ class Registrar:
         if len(self._merging) >= self._options.merges_in_flight:
             given_up_ms = now_ms - self._options.settings.limits.arbitration_seconds * 1000
             self._merging = {run: sent_ms for run, sent_ms in self._merging.items() if sent_ms > given_up_ms}
+
+    async def _take_shortcut(self) -> None:
+        """Publish what this worker's mergers make of the batch's sets. The sets that they answer are not sent out."""
+        machine, shortcut = self._machine, self._options.shortcut
+        if shortcut is None or machine.sweeping or self._inbox.control.head:  # control comes before any proposal
+            return
+        sets = list(worth_waiting_for(machine.unsent))
+        proposals = await shortcut(sets) if sets else ()
+        machine.withdraw_unsent({proposal.seal_digest for proposal in proposals})
+        for proposal in proposals:
+            self._merging.pop(proposal.run_id.encode(), None)
+            machine.propose(proposal, self._log.now_ms())
 
     async def _commit(self) -> None:
         """The commit order. docs/kafka.md says what a crash at each step does."""

@@ -4,7 +4,7 @@ Each call takes at most one step, which concerns one run or the whole partition 
 raises is undone, so no record can wedge a partition. What the steps give out gathers until `drain`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -19,7 +19,7 @@ from claimseal.records.journal import Step as StepKind
 from claimseal.records.outputs import Place
 from claimseal.records.policy_reading import policy_from_content
 from claimseal.records.reasons import QuarantineReason, Refused
-from claimseal.records.sealed import Proposal, decode_proposal
+from claimseal.records.sealed import Proposal, SealedSet, decode_proposal
 from claimseal.records.signatures import Signer
 from claimseal.runs import intake, policies, publication, recovery, sweeps, timers
 from claimseal.runs.effects import Effects, Output, ProposalLost, StepFailed, Stream
@@ -161,6 +161,15 @@ class Machine:
             case "adopt":
                 self.adopt(run_id, now_ms)
         self._known_to_fail = False
+
+    @property
+    def unsent(self) -> Sequence[SealedSet]:
+        """The sets that the next `drain` will give."""
+        return self._context.effects.sealed
+
+    def withdraw_unsent(self, seal_digests: Container[str]) -> None:
+        """Leave these sets out of the next `drain`. Their timers stand, so one that never publishes is sent again."""
+        self._context.effects.sealed = [each for each in self.unsent if each.seal_digest not in seal_digests]
 
     def drain(self) -> Effects:
         effects, self._context.effects = self._context.effects, Effects()

@@ -2,7 +2,7 @@
 
 from claimseal.records.canonical import canonical
 from claimseal.records.reasons import ResultReason, ResultStatus
-from claimseal.records.sealed import Candidate, Proposal
+from claimseal.records.sealed import Proposal
 from claimseal.runs import policies, promotion, results, sealing
 from claimseal.runs.effects import Stream
 from claimseal.runs.rows import Approved, Phase
@@ -29,8 +29,7 @@ def why_lost(step: Step, proposal: Proposal) -> str | None:
 
 def win(step: Step, proposal: Proposal) -> None:
     step.clear_timers("merge")
-    for candidate in step.table.rows(step.run_id, Candidate).values():
-        candidate.shed()
+    step.table.shed(step.run_id)
     if proposal.status is ResultStatus.PUBLISHED and promotion.withhold(step):
         return
     step.run.phase = Phase.SETTLED

@@ -63,6 +63,12 @@ class Table:
         if item in self.rows(owner, kind):
             self._log.append((owner, kind, item, self._owners[owner][kind].pop(item)))
 
+    def shed(self, owner: str) -> None:
+        """Let go of a merged run's parsed envelopes. A store still indexes them, and then the run leaves memory."""
+        if self._store is None:
+            for candidate in self.rows(owner, Candidate).values():
+                candidate.shed()
+
     def citing(self, key: str) -> set[str]:
         for owner, candidate in self._unindexed:
             if self.get(owner, Candidate, candidate.envelope.candidate_id) is candidate:  # else it was undone

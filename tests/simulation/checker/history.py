@@ -26,7 +26,9 @@ def place_of(record):
 
 
 class History:
-    def __init__(self, topics, partitions):
+    def __init__(self, topics, partitions, replayed_sets=tuple):
+        """A set that its own worker merged is on no topic. `replayed_sets()` gives it as the journal seals it."""
+        self._replayed_sets = replayed_sets
         self.topics = topics
         self.partitions = partitions
         self.inputs = {(m.topic, m.partition, m.offset): m for m in [*topics["candidates"], *topics["control"]]}
@@ -92,7 +94,8 @@ class History:
 
     @cached_property
     def sealed_sets(self):
-        return self.read("sealed-set.v1", "inspections", "sealed")
+        inspected, merged = (self.read("sealed-set.v1", topic) for topic in ("inspections", "sealed"))
+        return [*inspected, *map(json.loads, self._replayed_sets()), *merged]
 
     @cached_property
     def seals(self):

@@ -6,8 +6,9 @@ sends it again.
 """
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,31 +18,63 @@ import msgspec
 from claimseal.errors import ClaimsealError
 from claimseal.merging import arbitrate, group
 from claimseal.records.admission import to_wire
-from claimseal.records.sealed import MERGE_VERSION, InspectionKind, SealedSet
+from claimseal.records.sealed import MERGE_VERSION, InspectionKind, Proposal, SealedSet
 from claimseal.records.signatures import Signer
 from claimseal.runners.inspectors import Inspector
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.kafka.faust_apps import new_app, send, topic_of
 from claimseal.runners.kafka.topics import Topic
 from claimseal.runners.outbox import sets_in
+from claimseal.runners.shortcut import SMALL_SET_BYTES
 
-INLINE_BYTES = 128 << 10
+PATIENCE_SECONDS = 1
 
 log = logging.getLogger(__name__)
 _Given = TypeVar("_Given")
 _Result = TypeVar("_Result")
 
 
-def merger_app(connection: Connection, folder: Path, session_seconds: float) -> faust.App:
+class LocalMergers:
+    """The `Shortcut`: agents that take sets from a channel, and so never wait behind a long merge from the topic."""
+
+    def __init__(self) -> None:
+        self._sealed: Any = None
+
+    def add_to(self, app: faust.App) -> None:
+        self._sealed = app.channel()
+        grouped: Any = app.channel()
+
+        async def grouping(stream: Any) -> None:
+            async for sets, answer in stream:
+                await grouped.put((_each(group, _mergeable(sets)), answer))
+
+        async def arbitration(stream: Any) -> None:
+            async for groupings, answer in stream:
+                if not answer.cancelled():
+                    answer.set_result([proposal for _, proposal in _each(arbitrate, groupings)])
+
+        app.agent(self._sealed, name="local grouping")(grouping)
+        app.agent(grouped, name="local arbitration")(arbitration)
+
+    async def __call__(self, sets: Sequence[SealedSet]) -> Sequence[Proposal]:
+        """Faust halts its channels and empties them while its group rebalances."""
+        if self._sealed is not None and self._sealed.app.flow_control.is_active():
+            answer: asyncio.Future[list[Proposal]] = asyncio.get_running_loop().create_future()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._sealed.put((sets, answer))
+                    return await answer
+        return ()
+
+
+def merger_app(connection: Connection, folder: Path, session_seconds: float, local: LocalMergers) -> faust.App:
     app = new_app(connection, "mergers", folder, session_seconds)
+    local.add_to(app)
     grouped: Any = app.channel(maxsize=4)
 
     async def grouping(stream: Any) -> None:
         async for event in stream.events():
-            sets = [
-                (each.seal.run_id, each) for each in _sets(event.message) if each.seal.merge_version == MERGE_VERSION
-            ]
-            await grouped.put((event.message, await _merge(group, sets, event.message)))
+            await grouped.put((event.message, await _merge(group, _mergeable(_sets(event.message)), event.message)))
 
     async def arbitration(stream: Any) -> None:
         async for message, groupings in stream:
@@ -83,11 +116,15 @@ def _sets(message: Any) -> list[SealedSet]:
         return []
 
 
+def _mergeable(sets: Sequence[SealedSet]) -> list[tuple[str, SealedSet]]:
+    return [(each.seal.run_id, each) for each in sets if each.seal.merge_version == MERGE_VERSION]
+
+
 async def _merge(
     stage: Callable[[_Given], _Result], runs: list[tuple[str, _Given]], message: Any
 ) -> list[tuple[str, _Result]]:
     """A large set is merged in a thread, so that the registrars and their heartbeats go on meanwhile."""
-    if runs and len(message.value) > len(runs) * INLINE_BYTES:
+    if runs and len(message.value) > len(runs) * SMALL_SET_BYTES:
         return await asyncio.to_thread(_each, stage, runs)
     return _each(stage, runs)
 

@@ -9,7 +9,7 @@ import logging
 import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -104,28 +104,23 @@ class Worker:
     def _services(
         self, folder: Path, partitions: int, codec: Codec
     ) -> Iterator[tuple[str, Callable[[], Awaitable[None]]]]:
-        if "registrar" in self.roles:
-            yield "registrars", partial(self._serve_registrars, folder, partitions, codec)
+        options, apps = self.options, {}
         inspectors = self.inspectors if "inspector" in self.roles else {}
         if "merger" in self.roles or inspectors:
             from claimseal.runners.kafka import agents, faust_apps  # Faust is slow to import
 
             shared = (self.connection, folder, self.session_seconds)
             if "merger" in self.roles:
-                yield (
-                    "mergers",
-                    partial(
-                        faust_apps.serve, partial(agents.merger_app, *shared), partial(self.observer.joined, "mergers")
-                    ),
-                )
+                local = agents.LocalMergers()
+                options, apps["mergers"] = replace(options, shortcut=local), partial(agents.merger_app, *shared, local)
             for kind, inspector in inspectors.items():
-                app = partial(agents.inspector_app, *shared, kind, inspector, self.options.signer)
-                yield (
-                    f"{kind} inspector",
-                    partial(faust_apps.serve, app, partial(self.observer.joined, f"{kind} inspector")),
-                )
+                apps[f"{kind} inspector"] = partial(agents.inspector_app, *shared, kind, inspector, options.signer)
+        if "registrar" in self.roles:
+            yield "registrars", partial(self._serve_registrars, folder, partitions, codec, options)
+        for name, app in apps.items():
+            yield name, partial(faust_apps.serve, app, partial(self.observer.joined, name))
 
-    async def _serve_registrars(self, folder: Path, partitions: int, codec: Codec) -> None:
+    async def _serve_registrars(self, folder: Path, partitions: int, codec: Codec, options: Options) -> None:
         @contextlib.asynccontextmanager
         async def open_registrar(partition: int) -> AsyncIterator[Registrar]:
             if partition >= partitions:
@@ -136,7 +131,7 @@ class Worker:
                     self.connection, partition, codec, self.options.settings.limits.record_bytes
                 ) as kafka:
                     try:
-                        yield Registrar(kafka, store, partition, partitions, self.options, self.observer)
+                        yield Registrar(kafka, store, partition, partitions, options, self.observer)
                     finally:
                         self.observer.released(partition)
 
