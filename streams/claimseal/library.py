@@ -1,11 +1,14 @@
 """`claimseal merge` as one call."""
 
+import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from claimseal.errors import ClaimsealError
 from claimseal.records.outputs import CanonicalResult, Place, Receipt
@@ -78,9 +81,18 @@ def _placed(sources: Iterable[Source]) -> Iterator[tuple[bytes, Place]]:
         if isinstance(source, (str, os.PathLike)):
             yield from split_file(Path(source), FILE_LIMITS)
         else:
-            # The standard encoder keeps NaN and lone surrogates, so that admission refuses them by name.
-            data = source if isinstance(source, bytes) else _encode(dict(source)).encode()
-            yield data, Place(file="<records>", line=number)
+            yield source if isinstance(source, bytes) else _to_json(dict(source)), Place(file="<records>", line=number)
+
+
+def _to_json(record: dict[str, Any]) -> bytes:
+    """msgspec is three times as quick, but it writes NaN as null and stops at a lone surrogate.
+
+    The standard encoder keeps both, so that admission refuses them by name.
+    """
+    with contextlib.suppress(TypeError, ValueError, RecursionError):
+        if b"null" not in (dump := _encode_quickly(record)):
+            return dump
+    return _encode(record).encode()
 
 
 def _json_form(value: Any) -> Any:
@@ -91,3 +103,4 @@ def _json_form(value: Any) -> Any:
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), default=_json_form).encode
+_encode_quickly = msgspec.json.Encoder(order="deterministic", decimal_format=_json_form).encode

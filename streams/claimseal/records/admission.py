@@ -71,7 +71,9 @@ def _read_plain_envelope(data: bytes) -> _Read | None:
         if claim.scope and len(claim.scope) > 1:
             has_order = True
     whole = encode(envelope)
-    if len(whole) > len(data) or whole.count(b":") != data.count(b":") or _ESCAPED_COLON.search(data):
+    if len(whole) > len(data) or whole.count(b":") != data.count(b":"):
+        return None
+    if b"\\" in data and _ESCAPED_COLON.search(data):
         return None
     if has_order:  # a scope's keys must stand as they will when the record is read back
         if may_misorder_keys(whole):

@@ -30,6 +30,13 @@ def policy_from_content(content: dict[str, Any]) -> Policy:
         policy = msgspec.convert(content, Policy)
     except msgspec.ValidationError as error:
         raise PolicyError(explain(content, Policy)) from error
+    return _checked(msgspec.msgpack.encode(policy))
+
+
+@lru_cache(maxsize=64)
+def _checked(packed: bytes) -> Policy:
+    """Equal policies are one object, so that a merge for each run does not work out its digest anew."""
+    policy = msgspec.msgpack.decode(packed, type=Policy)
     if fault := next(_faults(policy), None):
         raise PolicyError(fault)
     return policy

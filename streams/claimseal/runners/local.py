@@ -65,6 +65,7 @@ class LocalRunner:
         self._signer = signer
         self._clock = clock
         self._warn = warn
+        self._control: deque[bytes] = deque()
         self._internal_lines = count(1)
         self.machine.configure(Settings(limits, pinned_policy=policy.content if policy else None), clock())
 
@@ -102,41 +103,39 @@ class LocalRunner:
 
     def _settle(self, *, merge: bool = True) -> Effects:
         """Carry out what the machine asks for until it asks for nothing. Returns all that it gave out."""
-        machine, whole = self.machine, Effects()
-        control: deque[bytes] = deque()
-        to_merge: deque[SealedSet] = deque()
+        machine, control = self.machine, self._control
+        whole, taken = self._drain(), 0
         while True:
-            while machine.sweeping:
-                machine.sweep(self._clock())
-            effects = machine.drain()
-            control += self._report(effects)
-            whole.outputs += effects.outputs
-            whole.sealed += effects.sealed
-            whole.notes += effects.notes
-            to_merge += effects.sealed if merge else ()
-            if to_merge:
-                self._merge(to_merge.popleft(), control)
+            if merge and taken < len(whole.sealed):
+                self._merge(whole.sealed[taken])
+                taken += 1
             elif control:
                 place = Place(file=INTERNAL, line=next(self._internal_lines))
                 machine.receive(control.popleft(), place, "internal", self._clock())
             else:
                 machine.table.committed()
                 return whole
+            effects = self._drain()
+            whole.outputs += effects.outputs
+            whole.sealed += effects.sealed
+            whole.notes += effects.notes
 
-    def _report(self, effects: Effects) -> list[bytes]:
-        """Pass on the warnings. Returns the control records."""
+    def _drain(self) -> Effects:
+        """Finish any sweep, pass on the warnings, and queue the control records."""
+        while self.machine.sweeping:
+            self.machine.sweep(self._clock())
+        effects = self.machine.drain()
         for note in effects.notes:
             if isinstance(note, StepFailed):
                 self._warn(f"internal error in run {quote(note.run_id)}: {note.error!r}")
-        control = []
         for output in effects.outputs:
             if output.stream is Stream.CONTROL:
-                control.append(output.data)
+                self._control.append(output.data)
             elif (receipt := output.receipt) and receipt.detail and receipt.status is ReceiptStatus.ACCEPTED:
                 self._warn(f"{receipt.place}: {receipt.detail}")
-        return control
+        return effects
 
-    def _merge(self, sealed: SealedSet, control: deque[bytes]) -> None:
+    def _merge(self, sealed: SealedSet) -> None:
         """As on Kafka, a merger or an inspector that fails costs its own run a time-out, and no other run anything."""
         seal = sealed.seal
         kind = seal.awaits[0] if seal.awaits else None
@@ -145,7 +144,7 @@ class LocalRunner:
                 self.machine.propose(merge_set(sealed), self._clock())
                 return
             if kind in self._inspectors:
-                control.append(to_wire(self._inspectors[kind](sealed), self._signer))
+                self._control.append(to_wire(self._inspectors[kind](sealed), self._signer))
                 return
             fault = "no artifact store is configured" if kind == "evidence" else "no detector is configured"
         except Exception as error:
