@@ -15,6 +15,7 @@ from aiokafka.errors import KafkaError
 from claimseal.runners.batch import Registrar
 from claimseal.runners.kafka.connection import Connection
 from claimseal.runners.port import Topic
+from claimseal.runners.store import LocalCopy
 
 GROUP = "registrars"
 HANDOVER_SECONDS = 10
@@ -64,6 +65,7 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._serving: dict[TopicPartition, Registrar] = {}
         self._reported: dict[TopicPartition, int] = {}
         self._releasing = False
+        self._saving = asyncio.Lock()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
@@ -98,13 +100,18 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 log.info("serving partition %d", place.partition)
                 while not self._releasing:
                     await registrar.step()
-                    if registrar.store.wants_saving:
-                        await asyncio.to_thread(registrar.store.save)
+                    await self._save(registrar.store)
         except Exception as error:
             if not self.failure.done():
                 self.failure.set_exception(error)
         finally:
             self._serving.pop(place, None)
+
+    async def _save(self, store: LocalCopy) -> None:
+        """One at a time: the copies fill at the same pace, and would all compete for the disk and the cores."""
+        if store.wants_saving and not self._saving.locked():
+            async with self._saving:
+                await asyncio.to_thread(store.save)
 
     async def attend(self) -> None:
         """Keep the membership alive, and commit group offsets. Only lag tools read them."""
