@@ -42,7 +42,7 @@ class Liveness:
 
         if self._contents:
             self.dead |= self._sources_known_only_as_revoked_content()
-        if any(item.derived_from or CLAIM_PREFIX in item.source for each in envelopes for item in each.evidence):
+        if _declare_derivation(envelopes):
             self._follow_derivation(removed)
         self.all_live = not (self.dead or self.baseless or self._claims or self._contents or refuted)
 
@@ -96,6 +96,14 @@ class Liveness:
                 if not self._is_struck(candidate_id, claim_id, item):
                     unstruck[claim].add(normalise(item.source))
         return declared, unstruck
+
+
+def _declare_derivation(envelopes: Sequence[Envelope]) -> bool:
+    for envelope in envelopes:
+        for item in envelope.evidence:
+            if item.derived_from or CLAIM_PREFIX in item.source:
+                return True
+    return False
 
 
 def _lost_a_link(cycle: set[str], declared: dict[str, set[str]], unstruck: dict[str, set[str]]) -> bool:

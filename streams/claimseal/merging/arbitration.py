@@ -13,7 +13,7 @@ from claimseal.merging.rules import RULES, Bench
 from claimseal.merging.screening import apply_screening
 from claimseal.merging.settling import settle
 from claimseal.records.answers import Answer, Outcome, RejectionReason
-from claimseal.records.canonical import canonical, digest, encode, is_spelled_one_way, may_misorder_keys
+from claimseal.records.canonical import are_spelled_one_way, canonical, digest, encode, may_misorder_keys
 from claimseal.records.control import Approval
 from claimseal.records.decision import ArbitrationDecision, Edge, EdgeType, ModelEdge, Ruling, Step
 from claimseal.records.outputs import RecheckRequest
@@ -109,7 +109,7 @@ def _as_bytes(answers: list[Answer], decision: ArbitrationDecision) -> tuple[byt
     """Canonical bytes. Looking at the few values is quicker than searching the dumps for a misspelled number."""
     values = [position.value for ruling in decision.rulings for position in ruling.positions]
     has_other_numbers = decision.approvals or decision.proposed_edges or Outcome.AGGREGATED in map(_OUTCOME, answers)
-    if not has_other_numbers and all(map(is_spelled_one_way, values)):
+    if not has_other_numbers and are_spelled_one_way(values):
         dumps = encode(answers), encode(decision)
         if not any(map(may_misorder_keys, dumps)):
             return dumps

@@ -28,6 +28,8 @@ def read_auto(value: Any, unit: str | None, predicate: Predicate) -> Reading:
         return fold(value), value, unit
     if kind is int and abs(value) <= MAX_SAFE_INTEGER:
         return str(value), value, unit
+    if kind is bool:
+        return "true" if value else "false", value, unit
     # As bytes, a list or an object equals no text.
     return canonical(value) if kind is list or kind is dict else canonical(value).decode(), value, unit
 

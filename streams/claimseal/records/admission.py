@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from claimseal.records.base import Signature, schema_version
 from claimseal.records.canonical import (
     MAX_SAFE_INTEGER,
+    are_spelled_one_way,
     canonical,
     digest,
     encode,
-    is_spelled_one_way,
     may_misorder_keys,
 )
 from claimseal.records.coherence import check_coherence
@@ -64,12 +64,15 @@ def _read_plain_envelope(data: bytes) -> _Read | None:
         return None
     if not isinstance(envelope, Envelope) or envelope.ext is not None:
         return None
-    has_order = len(envelope.scope) > 1
+    values, has_order = [], len(envelope.scope) > 1
     for claim in envelope.claims:
-        if not (is_spelled_one_way(claim.value) and (claim.confidence is None or is_spelled_one_way(claim.confidence))):
-            return None
+        values.append(claim.value)
+        if claim.confidence is not None:
+            values.append(claim.confidence)
         if claim.scope and len(claim.scope) > 1:
             has_order = True
+    if not are_spelled_one_way(values):
+        return None
     whole = encode(envelope)
     if len(whole) > len(data) or whole.count(b":") != data.count(b":"):
         return None

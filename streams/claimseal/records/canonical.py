@@ -7,6 +7,7 @@ takes the quick dump where its bytes show none of these.
 
 import hashlib
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -26,7 +27,7 @@ _HIGH_BMP = re.compile(b"[\xee\xef]")
 def canonical(value: Any) -> bytes:
     """The RFC 8785 bytes of JSON data or of a struct. Raises ValueError for a number that it cannot hold."""
     dump = encode(value)
-    if is_spelled_one_way(value):
+    if are_spelled_one_way((value,)):
         return dump
     if may_misorder_keys(dump):
         return reference(value)
@@ -52,13 +53,19 @@ def digest_bytes(text: str) -> bytes:
     return bytes.fromhex(text.removeprefix("sha256:"))
 
 
-def is_spelled_one_way(value: object) -> bool:
-    """Whether this is a text, a boolean or a number that `encode` spells as RFC 8785 does. It errs towards no."""
-    if type(value) is int:
-        return -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER
-    if type(value) is float:
-        return 0.001 < abs(value) < MAX_SAFE_INTEGER and not value.is_integer()
-    return type(value) is str or type(value) is bool
+def are_spelled_one_way(values: Iterable[Any]) -> bool:
+    """Whether each is a text, a boolean or a number that `encode` spells as RFC 8785 does. It errs towards no."""
+    for value in values:
+        kind = type(value)
+        if kind is int:
+            if abs(value) > MAX_SAFE_INTEGER:
+                return False
+        elif kind is float:
+            if not 0.001 < abs(value) < MAX_SAFE_INTEGER or value.is_integer():
+                return False
+        elif kind is not str and kind is not bool:
+            return False
+    return True
 
 
 def may_misorder_keys(dump: bytes) -> bool:
