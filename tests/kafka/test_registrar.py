@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 
 import msgspec
@@ -113,18 +114,20 @@ def test_a_seal_from_an_aborted_transaction_is_merged_but_cannot_publish(pipelin
 
 
 def test_a_crash_between_the_commit_and_the_local_copy_repeats_nothing(pipeline, monkeypatch):
-    store, commit = LocalCopy(), KafkaLog.commit
+    store, commit, commits = LocalCopy(), KafkaLog.commit, itertools.count()
     pipeline.send(opened("first"))
     register(pipeline, receipts(1), store)
     pipeline.send(opened("second"))
 
     async def commit_and_crash(log):
         await commit(log)
-        raise Crash
+        if next(commits):  # the first only confirms the restore
+            raise Crash
 
     with monkeypatch.context() as patched, pytest.raises(Crash):
         patched.setattr(KafkaLog, "commit", commit_and_crash)
         register(pipeline, receipts(1), store)
+    assert len(pipeline.read("receipts")) == 2
     pipeline.send(opened("second"))
     register(pipeline, receipts(1), store)
 

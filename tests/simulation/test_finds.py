@@ -7,7 +7,9 @@ import pytest
 from claimseal.records.journal import Settings
 from claimseal.records.limits import Limits
 from claimseal.records.times import from_ms
+from claimseal.runners.port import Topic
 from tests.simulation.records import amendment, approval, envelope, opening, operation, revocation
+from tests.simulation.registrars import FailingLog
 
 
 def publish_citing(stage, run, *sources):
@@ -77,3 +79,34 @@ def test_an_expired_approval_is_withdrawn_though_the_next_merge_is_held_up(stage
     stage.publish("run")
 
     assert stage.course("run") == ["PUBLISHED", "PUBLISHED", "APPROVAL_EXPIRED"]
+
+
+def test_no_input_is_applied_to_a_table_whose_restore_fell_short(stage, monkeypatch):
+    publish_citing(stage, "run", "page")
+    stage.send(revocation("r", "source", "page"))
+    ends, fetch = FailingLog.ends, FailingLog.fetch
+    deposed, reading_input = [], []
+
+    async def name_an_old_end_once(log, topics):
+        found = await ends(log, topics)
+        if Topic.RUNS in found and not deposed:
+            deposed.append(log)
+            found[Topic.RUNS] = 0
+        return found
+
+    async def watch(log, *arguments):
+        fetched = await fetch(log, *arguments)
+        if Topic.CANDIDATES in fetched:
+            reading_input.append(log)
+        return fetched
+
+    monkeypatch.setattr(FailingLog, "ends", name_an_old_end_once)
+    monkeypatch.setattr(FailingLog, "fetch", watch)
+    for owner in stage.owners:
+        owner.kill()
+    stage.wait(3000)
+    stage.publish("run")
+
+    assert reading_input
+    assert deposed[0] not in reading_input
+    assert stage.violations() == []

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 
 import pytest
 from msgspec.structs import replace
@@ -68,7 +69,7 @@ def a_frozen_worker_is_not_fenced(patch):
 def a_local_copy_is_trusted_without_the_changelog(patch):
     @around(patch, batch, "restore")
     async def restore_if_empty(original, log, store, progress):
-        return None if store.checkpoint else await original(log, store, progress)
+        return math.inf if store.checkpoint else await original(log, store, progress)
 
 
 @planted("has the receipts", "deposed leader", "crash after the commit", "aborted commit")

@@ -23,12 +23,14 @@ from claimseal.runners.store import Change, Checkpoint, LocalCopy
 from claimseal.runs.effects import Effects, StepFailed, Stream
 from claimseal.runs.machine import Machine
 from claimseal.runs.policies import keyring
-from claimseal.runs.rows import PARTITION, Position, encode_key, encode_row
+from claimseal.runs.rows import PARTITION, Position, RowKey, encode_key, encode_row
 from claimseal.runs.table import Table
 
 IDLE_WAIT_MS = 250
 """A record ends the wait at once. It only sets how late a timer can be."""
 CONTROL_WAIT_MS = 10
+_NO_CHANGE = Change(RowKey(PARTITION, Position.__name__, ""), None)
+"""The deletion of a row that never exists."""
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +89,6 @@ class Registrar:
         self._ends: dict[Topic, int] = {}
         self._merging: dict[bytes | None, int] = {}
         self._has_more = False
-        self._unconfirmed_end: int | None = None
 
     @property
     def lag(self) -> dict[Topic, int]:
@@ -103,13 +104,15 @@ class Registrar:
         # 1. Fence. No earlier owner can commit after this, so the changelog has its final end.
         await self._log.fence()
         # 2. Restore.
-        self._unconfirmed_end = await restore(self._log, self.store, partial(self._observer.restoring, self.partition))
+        end = await restore(self._log, self.store, partial(self._observer.restoring, self.partition))
         checkpoint, now_ms = self.store.checkpoint, self._log.now_ms()
         self._table_id = checkpoint.table_id if checkpoint else new_table_id(self._partitions, now_ms)
+        # 3. Confirm. A restore that fell short can end inside a batch, so nothing may read the table before this.
+        await self._confirm(end)
         self._table = Table(self.store)
         signer = self._options.signer
         self._machine = Machine(self._table, partition=self.partition, partitions=self._partitions, signer=signer)
-        # 3. Seek to the positions in the table.
+        # 4. Seek to the positions in the table.
         stored = {name: row.offset for name, row in self._table.rows(PARTITION, Position).items()}
         self._inbox = Inbox(await self._readable(stored), self._options.grace_ms, now_ms)
         self.committed = dict.fromkeys(self._inbox.positions, 0) | stored
@@ -117,6 +120,17 @@ class Registrar:
         self._machine.configure(self._options.settings, now_ms)
         self._has_more = True
         self._observer.serving(self)
+
+    async def _confirm(self, end: int) -> None:
+        """Write a record that changes nothing, to see where it lands."""
+        offset = await self._log.write([self._changelog_record(_NO_CHANGE)])
+        confirm_end(end, first_written=offset)
+        await self._log.commit()
+        self.store.write([], Checkpoint(self._table_id, offset, self._log.now_ms()))
+
+    def _changelog_record(self, change: Change) -> Outgoing:
+        header = ((TABLE_HEADER, self._table_id),)
+        return Outgoing(Topic.RUNS, self.partition, encode_key(change.key), change.body, header)
 
     async def _readable(self, stored: dict[str, int]) -> dict[str, int]:
         """Input that Kafka deleted before it was applied is an alarm, and never a silent skip."""
@@ -224,14 +238,10 @@ class Registrar:
         if not changes:
             return
         effects = self._machine.drain()
-        header = ((TABLE_HEADER, self._table_id),)
-        records = [Outgoing(Topic.RUNS, self.partition, encode_key(key), body, header) for key, body, _ in changes]
+        records = list(map(self._changelog_record, changes))
         records.extend(outbox.outgoing(effects, self.partition, self._partitions))
         # 2. The changelog, the journal and every output go into one transaction, and each is acknowledged.
         last_offset = await self._log.write(records)
-        if self._unconfirmed_end is not None:
-            confirm_end(self._unconfirmed_end, first_written=last_offset - len(changes) + 1)
-            self._unconfirmed_end = None
         # 3. Commit.
         await self._log.commit()
         # 4. Only now may the local copy have the batch.

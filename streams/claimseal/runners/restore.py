@@ -42,7 +42,7 @@ async def restore(log: Log, store: LocalCopy, progress: Callable[[int, int], Non
 
 
 def confirm_end(end: int, first_written: int) -> None:
-    """Call it before the first commit after a restore.
+    """Call it before the restored table is used.
 
     A broker that was paused or cut off names its old end until it hears that it no longer leads. It cannot
     acknowledge a write, so where the first write landed is the true end.
