@@ -7,11 +7,14 @@ import time
 
 from confluent_kafka import Producer
 
+from claimseal.runners.shortcut import SMALL_SET_BYTES
 from tests.simulation import records
 
 NODES = "abcd"
 OPEN_RUNS = 100
 RUNS_PER_SOURCE = 20
+LARGE_EVERY_RUNS = 25
+"""Only a large set is sure to go through `sealed` and `proposals`."""
 REVOCATION_EVERY_ENVELOPES = 300
 POLICY = {"name": "chaos", "version": 1, "predicates": {"ranked": {"rules": ["independent_support"]}}}
 _TICK_SECONDS = 0.05
@@ -120,6 +123,8 @@ class Fleet(threading.Thread):
             sources["a"] = f"result:{chance.choice(self.runs[-3 * OPEN_RUNS :])}@1"
         predicate = chance.choice(("plain", "ranked"))
         sent = [records.envelope(run, n, chance.choice("xxy"), sources.get(n), predicate=predicate) for n in NODES]
+        if number % LARGE_EVERY_RUNS == 0:
+            sent[-1]["body"] = "x" * SMALL_SET_BYTES
         opening = records.opening(run, *NODES)
         if chance.random() < 0.05:
             opening = records.opening(run, *NODES, {"node": "absent", "required": False}, optionalDeadlineSeconds=1)

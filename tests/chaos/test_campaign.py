@@ -6,8 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from claimseal.runners.outbox import sets_in
 from tests.chaos import faults
 from tests.chaos.campaign import wage
+from tests.chaos.fleet import LARGE_EVERY_RUNS
 from tests.simulation import reruns
 from tests.simulation.checker import check
 
@@ -43,6 +45,13 @@ def test_the_faults_struck_inside_transactions_and_among_revocations(aftermath):
 
     assert aftermath.aborted_steps > 0
     assert reached - aftermath.kinds.keys() == set()
+
+
+def test_the_large_sets_went_through_the_topics(aftermath):
+    large = set(aftermath.scene.fleet.runs[::LARGE_EVERY_RUNS])
+    sealed = {each.seal.run_id for message in aftermath.history.topics["sealed"] for each in sets_in(message.value)}
+
+    assert len(large & sealed) > len(large) / 2  # a revocation can empty a set before it seals
 
 
 def test_the_inputs_that_are_judged_are_those_that_the_producers_committed(aftermath):
