@@ -81,7 +81,7 @@ def ruling_of(contest: Contest, answer: Answer, budget: Budget) -> tuple[Ruling,
     ancestors: list[CommonAncestor] = []
     for each in contest.question.positions:
         positions.append(Alternative(each.value, each.refs, len(each.origins), each.unit))
-        if each.has_shared_origins:
+        if len(each.refs) > 1 and sum([len(claim.origins) for claim in each.claims]) > len(each.origins):
             echoes += _note_ancestors(each, ancestors, budget)
     return Ruling(answer.answer_id, positions, contest.steps, answer.accepted, answer.rejected, ancestors), echoes
 

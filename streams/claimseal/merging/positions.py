@@ -20,8 +20,6 @@ class Position(Struct, gc=False):
     origins: set[str]
     value: Any
     unit: str | None
-    has_shared_origins: bool = False
-    """Whether some origin stands behind more than one of the claims."""
 
 
 def positions_of(claims: list[ReadClaim], terms: Terms) -> list[Position]:
@@ -44,17 +42,16 @@ def positions_of(claims: list[ReadClaim], terms: Terms) -> list[Position]:
 def position(claims: list[ReadClaim], terms: Terms) -> Position:
     value = claims[0].value
     refs: list[str] = []
-    origins: list[str] = []
+    origins: set[str] = set()
     spelled_alike = True
     for claim in claims:
         refs.append(claim.ref)
-        origins += claim.origins
+        origins.update(claim.origins)
         if claim.value != value:
             spelled_alike = False
     if not spelled_alike:
         value = _lower_median(claims) if terms.is_number else min((claim.value for claim in claims), key=canonical)
-    distinct = set(origins)
-    return Position(claims, refs, distinct, value, claims[0].unit, len(distinct) < len(origins))
+    return Position(claims, refs, origins, value, claims[0].unit)
 
 
 def _lower_median(claims: list[ReadClaim]) -> Any:

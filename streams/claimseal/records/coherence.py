@@ -41,7 +41,11 @@ def _check_envelope(envelope: Envelope, limits: Limits) -> None:
     _distinct("claims", "claimId", [claim.claim_id for claim in envelope.claims])
     evidence_ids = _distinct("evidence", "evidenceId", [item.evidence_id for item in envelope.evidence])
     _check_items(envelope.evidence)
-    _check_claims(envelope.claims, evidence_ids)
+    for index, claim in enumerate(envelope.claims):
+        try:
+            _check_claim(claim, evidence_ids)
+        except Refused as refusal:
+            raise _malformed(f"claims[{index}].{refusal.detail}") from None
 
 
 def _check_items(items: Sequence[Evidence]) -> None:
@@ -53,27 +57,22 @@ def _check_items(items: Sequence[Evidence]) -> None:
             raise _malformed(f"evidence[{index}].source: blank; name where the evidence came from")
 
 
-def _check_claims(claims: Sequence[Claim], evidence_ids: set[str]) -> None:
-    checked = None
-    for index, claim in enumerate(claims):
-        try:
-            if claim.value is None:
-                raise _malformed("value: null is no value; leave the claim out")
-            if "/" in claim.claim_id:
-                raise _malformed('claimId: holds a "/", which parts it from the candidateId in a reference')
-            if not evidence_ids.issuperset(claim.evidence):
-                missing = next(name for name in claim.evidence if name not in evidence_ids)
-                raise _malformed(f"evidence: {quote(missing)} is not the evidenceId of an item in this envelope")
-            if len(claim.evidence) > 1:
-                _distinct("evidence", "", claim.evidence)
-            if claim.scope:
-                _check_scope(claim.scope)
-            if claim.as_of != checked:
-                _time("asOf", checked := claim.as_of)
-            if claim.valid_from is not None or claim.valid_to is not None or claim.window:
-                _check_intervals(claim)
-        except Refused as refusal:
-            raise _malformed(f"claims[{index}].{refusal.detail}") from None
+def _check_claim(claim: Claim, evidence_ids: set[str]) -> None:
+    if claim.value is None:
+        raise _malformed("value: null is no value; leave the claim out")
+    if "/" in claim.claim_id:
+        raise _malformed('claimId: holds a "/", which parts it from the candidateId in a reference')
+    if not evidence_ids.issuperset(claim.evidence):
+        missing = next(name for name in claim.evidence if name not in evidence_ids)
+        raise _malformed(f"evidence: {quote(missing)} is not the evidenceId of an item in this envelope")
+    if len(claim.evidence) > 1:
+        _distinct("evidence", "", claim.evidence)
+    if claim.scope:
+        _check_scope(claim.scope)
+    if claim.as_of is not None:
+        _time("asOf", claim.as_of)
+    if claim.valid_from is not None or claim.valid_to is not None or claim.window:
+        _check_intervals(claim)
 
 
 def _check_intervals(claim: Claim) -> None:
