@@ -95,7 +95,9 @@ def _options(world, signer):
     )
     steps, in_flight = chance.choice((1, 2, 5, 1000, 1000)), chance.choice((1, 256, 256))
     shortcut = chance.choice((None, agents.shortcut(world)))
-    return Options(Settings(limits), signer, 200, batch_steps=steps, merges_in_flight=in_flight, shortcut=shortcut)
+    return Options(
+        Settings(limits), signer, grace_ms=200, batch_steps=steps, merges_in_flight=in_flight, shortcut=shortcut
+    )
 
 
 async def _weather(world, clients, hosts, owners):

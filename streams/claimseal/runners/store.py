@@ -61,7 +61,7 @@ class LocalCopy:
         self._path = path
         self._lock = threading.Lock()
         self._unsaved_bytes = self._written_ms = self._saved_ms = 0
-        with self._errors():
+        with self._access():
             self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
             try:
                 self._db.executescript(_SETTINGS + _TUNING)
@@ -79,20 +79,20 @@ class LocalCopy:
 
     def save(self) -> None:
         """Make what was written outlast a crash. It waits for the disk, so it may be called from another thread."""
-        with self._errors():
+        with self._access():
             self._db.commit()
             self._db.execute("PRAGMA wal_checkpoint").fetchall()
             self._unsaved_bytes, self._saved_ms = 0, self._written_ms
 
     def close(self) -> None:
-        with self._errors(), contextlib.closing(self._db):
+        with self._access(), contextlib.closing(self._db):
             self._db.commit()
 
     def discard(self) -> None:
         self._db.close()
         for suffix in ("", "-wal") if self._path else ():
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
-        with self._errors():
+        with self._access():
             self._db = sqlite3.connect(self._path or ":memory:", check_same_thread=False)
             self._db.executescript(_SETTINGS + _TUNING + _SCHEMA)
 
@@ -103,7 +103,7 @@ class LocalCopy:
 
     def rows(self, owner: str) -> Iterable[tuple[str, Row]]:
         found = self._query("SELECT kind, item, body FROM rows WHERE owner = ?", owner)
-        with self._errors():
+        with self._access():
             return [(item, decode_row(kind, body)) for kind, item, body in found]
 
     def citing(self, key: str) -> Iterable[str]:
@@ -121,7 +121,7 @@ class LocalCopy:
     def write(self, changes: Sequence[Change], checkpoint: Checkpoint) -> None:
         """Apply changes, at most one for each key, with their checkpoint. If that fails, all unsaved is undone."""
         db = self._db
-        with self._errors(), contextlib.ExitStack() as on_failure:
+        with self._access(), contextlib.ExitStack() as on_failure:
             on_failure.callback(db.rollback)
             kept = [(*key, body) for key, body, _ in changes if body is not None]
             db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body", kept)
@@ -157,11 +157,12 @@ class LocalCopy:
         self._db.executemany("INSERT INTO open_runs VALUES (?, ?)", [run for run in opened.items() if run[1]])
 
     def _query(self, sql: str, *parameters: str) -> list[Any]:
-        with self._errors():
+        with self._access():
             return self._db.execute(sql, parameters).fetchall()
 
     @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _access(self) -> Iterator[None]:
+        """One thread at a time, and any failure as a `StoreError`. It does not nest."""
         try:
             with self._lock:
                 yield

@@ -112,7 +112,8 @@ class Worker:
             shared = (self.connection, folder, self.session_seconds)
             if "merger" in self.roles:
                 local = agents.LocalMergers()
-                options, apps["mergers"] = replace(options, shortcut=local), partial(agents.merger_app, *shared, local)
+                options = replace(options, shortcut=local)
+                apps["mergers"] = partial(agents.merger_app, *shared, local)
             for kind, inspector in inspectors.items():
                 apps[f"{kind} inspector"] = partial(agents.inspector_app, *shared, kind, inspector, options.signer)
         if "registrar" in self.roles:
