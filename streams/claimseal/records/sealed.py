@@ -89,6 +89,12 @@ class Seal(Written, frozen=True):
         return self.revoked if self.merge_version > LEGACY_MERGE_VERSION else tuple(map(Target.as_legacy, self.revoked))
 
     @property
+    def signing_keys(self) -> set[str]:
+        """The ids of the keys that signed its reviews and inspections."""
+        records = (*self.approvals, self.evidence_check, self.screening)
+        return {each.signature.key_id for each in records if each and each.signature}
+
+    @property
     def missing_producers(self) -> list[MissingProducer]:
         missing = (member for member in self.members if member.state is not ProducerState.SUCCEEDED)
         return [MissingProducer(member.node, member.required, member.state) for member in missing]

@@ -157,7 +157,7 @@ class Cites:
 
 
 class Unindexed:
-    """The runs whose candidates have yet to enter the index of sources."""
+    """The runs whose rows have yet to enter the index of sources."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from claimseal.registrar import local_tables
 from claimseal.registrar.local_tables import Cite, crc
 from claimseal.registrar.ports import TakeOverAgain
 from claimseal.runs.rows import (
+    INDEXED,
     PARTITION,
     TAGS,
     Erasures,
@@ -27,15 +29,15 @@ from claimseal.runs.rows import (
     RunRow,
     Sweep,
     Timer,
-    cites,
     decode_row,
     encode_row,
+    index_keys,
 )
 from claimseal.runs.table import StoreError as StoreError
 from claimseal.runs.table import Table
 
-FORMAT = 7
-"""Rises when the tables, or what `cites` gives, change. A copy in another format is rebuilt."""
+FORMAT = 8
+"""Rises when the tables, or what `index_keys` gives, change. A copy in another format is rebuilt."""
 OLDEST_SQLITE = (3, 35)
 
 SAVE_BYTES = 4 << 20
@@ -58,9 +60,9 @@ _SETTINGS = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA 
 _TUNING = "PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY;"
 _NOT_DAMAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY)
 _CANDIDATE, _ERASURES, _REVOKED, _RUN = TAGS[Candidate], TAGS[Erasures], TAGS[Revoked], TAGS[RunRow]
+_INDEXED = frozenset(TAGS[kind] for kind in INDEXED)
 
 _decode_run = msgspec.json.Decoder(RunRow).decode
-_decode_candidate = msgspec.json.Decoder(Candidate).decode
 _decode_timers = msgspec.json.Decoder(dict[Timer, int]).decode
 log = logging.getLogger(__name__)
 
@@ -107,7 +109,7 @@ def require_sqlite() -> None:
 class LocalCopy:
     """The `Store` of a registrar. With no path it is temporary: in memory, and past some megabytes in a nameless file.
 
-    A candidate that is written as bytes alone, as in a restore, enters the index of sources later: through
+    A row that is written as bytes alone, as in a restore, enters the index of sources later: through
     `index_more`, or when that index is next read.
     """
 
@@ -227,21 +229,21 @@ class LocalCopy:
         return count, since_ms
 
     def index_more(self, most_bytes: int) -> None:
-        """Whole runs, until their candidates come to so much."""
+        """Whole runs, until their indexed rows come to so much."""
         with self._writing():
             cited, size_bytes = set[Cite](), 0
             while size_bytes < most_bytes and not self.is_indexed:
                 if (owner := self._unindexed.pop()) is None:
                     self.is_indexed = True
                     continue
-                bodies = self._stored_candidates(owner)
-                cited.update(_cites_of(owner, map(_decode_candidate, bodies)))
-                size_bytes += sum(map(len, bodies))
+                stored = self._indexed_rows(owner)
+                cited.update(_cites_of(owner, starmap(decode_row, stored)))
+                size_bytes += sum(len(body) for _, body in stored)
             self._cites.add(cited)
         self._unsaved_bytes += size_bytes
 
-    def _stored_candidates(self, owner: str) -> list[bytes]:
-        return [body for (kind, _), body in self._rows.read(owner).items() if kind == _CANDIDATE]
+    def _indexed_rows(self, owner: str) -> list[tuple[str, bytes]]:
+        return [(kind, body) for (kind, _), body in self._rows.read(owner).items() if kind in _INDEXED]
 
     def _index_all(self) -> None:
         while not self.is_indexed:
@@ -265,19 +267,18 @@ class LocalCopy:
         self._unsaved_bytes += SAVE_BYTES if _REVOKED in kinds else sum([len(body) for _, body, _ in changes if body])
 
     def _write_owner(self, owner: str, changes: Sequence[RowChange], cited: set[Cite]) -> bool:
-        """Adds to `cited` what its new candidates cite, and returns whether that is all that the index lacks."""
+        """Adds to `cited` the keys of its new rows, and returns whether that is all that the index lacks."""
         rows = {(kind, item): body for (_, kind, item), body, _ in changes}
         run = _decode_run(body) if (body := rows.get((_RUN, ""))) else None
         is_finished = None if run is None else run.phase is Phase.SETTLED
-        new = [row for key, body, row in changes if key.kind == _CANDIDATE and body is not None]
-        known = [row for row in new if isinstance(row, Candidate)]
+        new = [row for key, body, row in changes if key.kind in _INDEXED and body is not None]
+        known = [row for row in new if row is not None]
         is_complete, is_new = len(known) == len(new), not self._rows.has(owner)
         if is_new:
             self._rows.add(owner, rows, bool(is_finished))
         else:
             if self._rows.holds_any(owner, [key for key in rows if key[0] == _CANDIDATE]):  # only an erasure does that
-                old = self._stored_candidates(owner)
-                self._cites.remove(_cites_of(owner, map(_decode_candidate, old)))
+                self._cites.remove(_cites_of(owner, starmap(decode_row, self._indexed_rows(owner))))
                 is_complete = False
             self._rows.change(owner, rows, is_finished)
         if (_RUN, "") in rows and (not is_new or not is_finished or (run and run.timers)):
@@ -326,5 +327,5 @@ class LocalCopy:
             raise CopyDamaged(f"the local table {self._where} is damaged, and will be rebuilt: {self._damage}")
 
 
-def _cites_of(owner: str, candidates: Iterable[Candidate]) -> list[Cite]:
-    return [(key, owner) for key in set[str]().union(*map(cites, candidates))]
+def _cites_of(owner: str, rows: Iterable[Row]) -> list[Cite]:
+    return [(key, owner) for key in set[str]().union(*map(index_keys, rows))]

@@ -15,6 +15,7 @@ from claimseal.runs.rows import (
     LEGACY_KEY,
     PARTITION,
     PATTERN_KEY,
+    SIGNER_KEY,
     SOURCE_KEY,
     DeadSource,
     ErasedRuns,
@@ -40,6 +41,19 @@ def standing(step: RunRows, candidates: Iterable[Candidate]) -> dict[str, Target
     named = [pair for key in keys if key in by_key for pair in by_key[key].targets.items()]
     named += _dead_by_erasure(step, keys) if has_erasures else ()
     return dict(sorted(dict(named + _matching_patterns(by_key, keys)).items()))
+
+
+def revoked_keys(step: RunRows, key_ids: Iterable[str]) -> dict[str, Target]:
+    """The standing revocations of these keys, in every run or in this one, in order of id."""
+    by_key, wanted = step.table.rows(PARTITION, Standing), {("key", key_id) for key_id in key_ids}
+    names = (run_key(step.run_id), *(SIGNER_KEY + key_id for _, key_id in wanted))
+    named = (pair for name in names if name in by_key for pair in by_key[name].targets.items())
+    return dict(sorted(pair for pair in named if (pair[1].kind, pair[1].id) in wanted))
+
+
+def is_signed_by(step: RunRows, seal: Seal, target: Target) -> bool:
+    """Whether the target is a key that signed one of the seal's reviews or inspections."""
+    return target.kind == "key" and target.id in seal.signing_keys and not step.legacy
 
 
 def _dead_by_erasure(step: RunRows, keys: set[str]) -> Iterator[tuple[str, Target]]:
@@ -100,8 +114,8 @@ def touched_in_seal(step: RunRows, seal: Seal, added: Target) -> list[str] | Non
     if claims is None and seal.revoked and seal.merge_version == LEGACY_MERGE_VERSION and not step.legacy:
         others = [target for target in seal.revoked if target.kind != "source"]
         then, now = _liveness(candidates, seal.revoked, True), _liveness(candidates, [*others, added], False)
-        return claims_on_newly_dead(then, now) or None
-    return claims
+        claims = claims_on_newly_dead(then, now) or None
+    return [] if claims is None and is_signed_by(step, seal, added) else claims
 
 
 def _liveness(candidates: list[Candidate], targets: Collection[Target], legacy: bool) -> Liveness:

@@ -1,6 +1,7 @@
 """A record for one run, from its arrival to its receipt."""
 
 from claimseal.records.admission import Admitted
+from claimseal.records.base import Signature
 from claimseal.records.control import Approval, DeadlineReached, EvidenceCheck, Review, Rollback, Screening
 from claimseal.records.fleet import Envelope, ExpectedProducer, ProducerRecord, RunAmended, RunOpened
 from claimseal.records.policy import DEFAULT_POLICY, Policy
@@ -8,6 +9,7 @@ from claimseal.records.reasons import QuarantineReason, ReceiptStatus, Refused
 from claimseal.records.sealed import Candidate
 from claimseal.records.shapes import quote
 from claimseal.runs import approvals, inspections, parked, plans, policies, producers, rollback, sealing
+from claimseal.runs.active_revocations import revoked_keys
 from claimseal.runs.receipts import Arrival, acknowledge, quarantine
 from claimseal.runs.rows import PARTITION, ErasedRun, Phase, Seen, WaitingRun
 from claimseal.runs.step import MachineStep
@@ -130,6 +132,8 @@ def _apply(step: MachineStep, admitted: Admitted, key_id: str | None) -> str | N
             return rollback.roll_back(step, record)
         case DeadlineReached():
             plans.deadline_reached(step, record)
+        case Approval() | Review() | EvidenceCheck() | Screening() if _has_revoked_key(step, record.signature):
+            raise Refused(QuarantineReason.BAD_SIGNATURE, "signature: its key has been revoked in this run")
         case Approval() | Review():
             approvals.admit(step, record)
         case EvidenceCheck() | Screening():
@@ -137,3 +141,7 @@ def _apply(step: MachineStep, admitted: Admitted, key_id: str | None) -> str | N
         case _:
             raise TypeError(f"{type(record).__name__} does not concern one run")
     return None
+
+
+def _has_revoked_key(step: MachineStep, signature: Signature | None) -> bool:
+    return signature is not None and not step.legacy and bool(revoked_keys(step, [signature.key_id]))

@@ -10,7 +10,7 @@ from claimseal.records.policy_reading import policy_from_json
 from claimseal.records.reasons import QuarantineReason, Refused
 from claimseal.records.shapes import quote
 from claimseal.records.signatures import authorize
-from claimseal.runs.rows import PARTITION, PolicyAlias, Standing, StoredPolicy
+from claimseal.runs.rows import PARTITION, SIGNER_KEY, PolicyAlias, Standing, StoredPolicy
 from claimseal.runs.step import MachineStep
 from claimseal.runs.table import Table
 
@@ -79,7 +79,7 @@ def keyring(table: Table) -> Policy | None:
 
 def keys_in_force(table: Table) -> dict[str, Key]:
     listed = policy.keys if (policy := keyring(table)) else {}
-    return {key_id: key for key_id, key in listed.items() if not table.get(PARTITION, Standing, "key:" + key_id)}
+    return {key_id: key for key_id, key in listed.items() if not table.get(PARTITION, Standing, SIGNER_KEY + key_id)}
 
 
 def check_signature(step: MachineStep, admitted: Admitted, channel: Channel) -> str | None:
@@ -89,7 +89,7 @@ def check_signature(step: MachineStep, admitted: Admitted, channel: Channel) -> 
         return None
     record = admitted.record
     key_id = record.signature.key_id if record.signature else ""
-    if step.partition_row(Standing, "key:" + key_id):
+    if step.partition_row(Standing, SIGNER_KEY + key_id):
         raise Refused(QuarantineReason.BAD_SIGNATURE, f"signature: the key {quote(key_id)} has been revoked")
     authorize(record, admitted.unsigned, policy.keys)
     if isinstance(record, Revocation) and (record.target.kind, record.target.id) == ("key", key_id):

@@ -10,13 +10,14 @@ from claimseal.records.reasons import ResultReason, ResultStatus
 from claimseal.runs import results, sealing
 from claimseal.runs.active_revocations import (
     current_candidates,
+    is_signed_by,
     standing,
     touched_claims,
     touched_in_seal,
 )
 from claimseal.runs.effects import Stream
 from claimseal.runs.promotion import REGISTRAR
-from claimseal.runs.rows import Derived, Phase, Revoked, Seen, Version
+from claimseal.runs.rows import Derived, Phase, Revoked, Sealed, Seen, Version
 from claimseal.runs.step import MachineStep
 
 _REFUSED = "refused "
@@ -32,7 +33,8 @@ def revoke(step: MachineStep, revocation_id: str, target: Target, *, again: bool
     latest = step.run.result_version
     touched = _touched_versions(step, target)
     derived = derive(step, revocation_id, touched)
-    if latest not in touched and not (
+    is_touched = latest in touched or _signed_last_seal(step, target)
+    if not is_touched and not (
         _touches_current_seal(step, target) if again else _changes_current_set(step, revocation_id, target)
     ):
         return False, derived
@@ -119,6 +121,12 @@ def _changes_current_set(step: MachineStep, revocation_id: str, target: Target) 
 
 def _touches_current_seal(step: MachineStep, target: Target) -> bool:
     return step.run.phase is not Phase.OPEN and touched_in_seal(step, step.sealed().seal, target) is not None
+
+
+def _signed_last_seal(step: MachineStep, target: Target) -> bool:
+    """An open set would take its reviews and its screening from that seal. They lapse with the epoch."""
+    last = step.table.get(step.run_id, Sealed, str(step.run.seal_generation - (step.run.phase is Phase.OPEN)))
+    return last is not None and is_signed_by(step, last.seal, target)
 
 
 def _advance_epoch(step: MachineStep, target: Target) -> None:

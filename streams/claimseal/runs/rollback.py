@@ -9,7 +9,7 @@ from claimseal.records.reasons import ProducerState, QuarantineReason, Refused, 
 from claimseal.records.sealed import Seal
 from claimseal.records.shapes import quote
 from claimseal.runs import approvals, results, sealing
-from claimseal.runs.active_revocations import sealed_candidates, standing, touched_in_seal
+from claimseal.runs.active_revocations import revoked_keys, sealed_candidates, standing, touched_in_seal
 from claimseal.runs.approvals import decode_answers
 from claimseal.runs.plans import NO_ATTEMPT, mismatched_input
 from claimseal.runs.rows import Approved, Slot, Version
@@ -42,6 +42,8 @@ def _why_stale(step: MachineStep, seal: Seal) -> str | None:
     revoked = standing(step, candidates).values()
     if any(touched_in_seal(step, seal, target) is not None for target in revoked):
         return "it rests on something that is now revoked"
+    if not step.legacy and revoked_keys(step, seal.signing_keys):
+        return "a review or an inspection in it was signed by a key that is now revoked"
     if any(mismatched_input(candidate.envelope, plan.inputs) for candidate in candidates):
         return "it was built on an input that has been replaced"
     if approvals.has_expired(seal.approvals, step.now_ms):

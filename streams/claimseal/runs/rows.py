@@ -379,13 +379,22 @@ PATTERN_KEY = "pattern:"
 """With the domain of all that a pattern matches, if there is one."""
 LEGACY_KEY = "legacy:"
 """With the name that release 0.1.0 gave a source. The index has it only where that is not today's name."""
+SIGNER_KEY = "key:"
+"""With the id of a key that signed a candidate, a review or an inspection."""
+
+
+INDEXED = (Candidate, Sealed)
+
+
+def index_keys(row: Row) -> set[str]:
+    """A row's keys in the index of sources. A row that is written again keeps all that it had, until it is erased."""
+    if type(row) is Candidate:
+        return cites(row)
+    return {SIGNER_KEY + key_id for key_id in row.seal.signing_keys} if type(row) is Sealed else set()
 
 
 def cites(candidate: Candidate, legacy: bool = False) -> set[str]:
-    """The candidate's keys in the index of sources.
-
-    They hold the `target_key` of every revocation that could touch it, but for patterns and those confined to a run.
-    """
+    """The `target_key` of every revocation that could touch it, but for patterns and those confined to a run."""
     envelope, keys = candidate.envelope, set[str]()
     source_keys = _legacy_source_keys if legacy else _source_keys
     for item in envelope.evidence:
@@ -397,7 +406,7 @@ def cites(candidate: Candidate, legacy: bool = False) -> set[str]:
     keys.update("artifact:" + given.artifact_id for given in envelope.inputs)
     keys.add("producer:" + envelope.producer.node)
     if candidate.key_id is not None:
-        keys.add("key:" + candidate.key_id)
+        keys.add(SIGNER_KEY + candidate.key_id)
     return keys
 
 

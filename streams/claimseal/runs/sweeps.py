@@ -60,7 +60,7 @@ def refuse(step: MachineStep, arrival: Arrival, admitted: Admitted, refusal: Ref
 def runs_left(table: Table, sweep: Sweep) -> list[str]:
     """The runs still to visit, last first."""
     if sweep.kind == "upgrade":
-        runs = {run_id for target in upgrade.revoked_sources(table) for run_id in _runs_named(table, target)}
+        runs = {run_id for target in upgrade.targets_to_revisit(table) for run_id in _runs_named(table, target)}
     elif sweep.kind == "erasure":
         runs = erasure.runs_to_visit(table)
     elif sweep.revocation_id is not None:

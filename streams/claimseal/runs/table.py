@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from claimseal.records.sealed import Candidate
-from claimseal.runs.rows import PARTITION, TAGS, Phase, Row, RowKey, RunRow, Timer, cites
+from claimseal.runs.rows import INDEXED, PARTITION, TAGS, Phase, Row, RowKey, RunRow, Timer, index_keys
 
 R = TypeVar("R", bound=Row)
 _Rows = dict[type[Any], dict[str, Any]]
@@ -29,7 +29,7 @@ class Store(Protocol):
         """Every row of one owner, as (item, row)."""
 
     def citing(self, key: str) -> Iterable[str]:
-        """The runs with a `Candidate` row whose `cites` holds this key."""
+        """The runs with a row that has this among its `index_keys`."""
 
     def cited(self, prefix: str) -> Iterable[str]:
         """The keys that `citing` knows, of those that start so."""
@@ -48,8 +48,8 @@ class Table:
         self._read_since_commit: list[str] = []
         self._record_bytes: dict[str, int] = defaultdict(int)
         self._cached_bytes = 0
-        # Indexing a candidate waits until a revocation asks.
-        self._unindexed: list[tuple[str, Candidate]] = []
+        # Indexing a row waits until a revocation asks.
+        self._unindexed: list[tuple[str, str, Row]] = []
         self._citing: dict[str, set[str]] = defaultdict(set)
         self._indexed_afresh: set[str] = set()
         """The runs of which the store's index is out of date."""
@@ -68,8 +68,8 @@ class Table:
         self._log.append((owner, kind, item, rows.get(item)))
         rows[item] = row
         self._weigh(owner, row)
-        if type(row) is Candidate:
-            self._unindexed.append((owner, row))
+        if kind in INDEXED:
+            self._unindexed.append((owner, item, row))
 
     def delete(self, owner: str, kind: type[Row], item: str = "") -> None:
         if item in self.rows(owner, kind):
@@ -87,12 +87,12 @@ class Table:
         return stored.union(self._citing.get(key, ()))
 
     def unindex(self, owner: str) -> None:
-        """Call it before a run's candidates are changed or deleted. Those that it has afterwards are indexed again."""
+        """Call it before a run's rows are erased. Those that it has afterwards are indexed again."""
         self._indexed_afresh.add(owner)
-        for candidate in self.rows(owner, Candidate).values():
-            for key in self._citing.keys() & cites(candidate):
+        for item, row in [pair for kind in INDEXED for pair in self.rows(owner, kind).items()]:
+            for key in self._citing.keys() & index_keys(row):
                 self._citing[key].discard(owner)
-            self._unindexed.append((owner, candidate))
+            self._unindexed.append((owner, item, row))
 
     def cited(self, prefix: str) -> set[str]:
         self._index()
@@ -100,10 +100,10 @@ class Table:
         return {*(key for key, runs in self._citing.items() if runs and key.startswith(prefix)), *stored}
 
     def _index(self) -> None:
-        for owner, candidate in self._unindexed:
-            if self.get(owner, Candidate, candidate.envelope.candidate_id) is candidate:  # else it was undone
-                for cited in cites(candidate):
-                    self._citing[cited].add(owner)
+        for owner, item, row in self._unindexed:
+            if self.get(owner, type(row), item) is row:  # else it was undone or replaced
+                for key in index_keys(row):
+                    self._citing[key].add(owner)
         self._unindexed.clear()
 
     def alarms(self) -> Iterable[tuple[str, Timer, int]]:

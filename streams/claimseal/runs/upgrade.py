@@ -24,10 +24,10 @@ from claimseal.records.reasons import QuarantineReason, Refused
 from claimseal.records.sealed import Candidate
 from claimseal.records.shapes import quote
 from claimseal.runs import revocation
-from claimseal.runs.active_revocations import standing
+from claimseal.runs.active_revocations import revoked_keys, standing
 from claimseal.runs.policies import keys_in_force
 from claimseal.runs.receipts import Arrival
-from claimseal.runs.rows import PARTITION, Revoked, Standing, Sweep, Upgraded, standing_keys
+from claimseal.runs.rows import PARTITION, Revoked, Sealed, Standing, Sweep, Upgraded, standing_keys
 from claimseal.runs.step import MachineStep
 from claimseal.runs.table import Table
 
@@ -49,20 +49,21 @@ def begin(step: MachineStep) -> None:
                 by_key[key][revocation_id] = target
     for key, targets in by_key.items():
         step.put(key, Standing(targets))
-    if revoked_sources(step.table):
+    if targets_to_revisit(step.table):
         step.put("", Sweep("upgrade", Place(), ""))
 
 
-def revoked_sources(table: Table) -> list[Target]:
-    return [
-        row.target for row in table.rows(PARTITION, Revoked).values() if row.standing and row.target.kind == "source"
-    ]
+def targets_to_revisit(table: Table) -> list[Target]:
+    revoked = table.rows(PARTITION, Revoked).values()
+    return [row.target for row in revoked if row.standing and row.target.kind in ("source", "key")]
 
 
 def visit(step: MachineStep) -> tuple[bool, int]:
-    """Withdraw what is dead in today's reading and was live in the old one. All else stands."""
-    targets = standing(step, step.table.rows(step.run_id, Candidate).values()).items()
-    done = [revocation.revoke(step, each, target, again=True) for each, target in targets if target.kind == "source"]
+    """Withdraw what is dead in today's reading and was live in the old one, such as a revoked key's review."""
+    cited = standing(step, step.table.rows(step.run_id, Candidate).values())
+    key_ids = set[str]().union(*(row.seal.signing_keys for row in step.table.rows(step.run_id, Sealed).values()))
+    targets = {each: target for each, target in cited.items() if target.kind == "source"} | revoked_keys(step, key_ids)
+    done = [revocation.revoke(step, each, target, again=True) for each, target in targets.items()]
     return any(touched for touched, _ in done), sum(derived for _, derived in done)
 
 

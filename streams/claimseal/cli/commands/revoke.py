@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--candidate", metavar="ID", help="A whole candidate; needs --run.")
 @click.option("--artifact", metavar="ID", help="The candidates built on an input that was revised; needs --digest.")
 @click.option("--producer", metavar="NODE", help="Every candidate of a producer.")
-@click.option("--key", metavar="ID", help="Every candidate that a key signed.")
+@click.option("--key", metavar="ID", help="Every candidate, review and inspection that a key signed.")
 @click.option("--run", "run_id", metavar="RUN", help="In this run alone.")
 @click.option("--digest", metavar="DIGEST", help="Only this content of the source or artifact.")
 @click.option("--id", "revocation_id", metavar="ID", help="The revocation's id.  [default: a new one]")
@@ -69,8 +69,8 @@ def command(
     name = record.revocation_id
     if record.target.kind == "key":
         warn(
-            "This removes the candidates that the key signed. Its reviews, revocations and policies stay in force: "
-            "undo each with `claimseal withdraw --of`, `reinstate` or `policy publish`."
+            "If the key had the role `operator`, check its revocations, reinstatements and policies: they stay in "
+            "force, since undoing a rightful one would bring back a revoked source or an old key."
         )
     if dry_run:
         from claimseal.cli.render.differences import show_preview

@@ -10,9 +10,7 @@ from claimseal.errors import ClaimsealError
 from claimseal.history.index import database
 from claimseal.history.index.schema import KEY_PREFIX_CHARACTERS, bounded, cited, cites, runs, table_rows
 from claimseal.journal.replay import Replayer
-from claimseal.records.sealed import Candidate
-from claimseal.runs.rows import Phase, Row, Timer, decode_row, encode_row
-from claimseal.runs.rows import cites as cited_keys
+from claimseal.runs.rows import Phase, Row, Timer, decode_row, encode_row, index_keys
 from claimseal.runs.table import StoreError, Table
 
 _ROWS = sql.select(*table_rows.c["kind", "item_key", "item", "body"]).where(
@@ -42,7 +40,7 @@ class StoredTables:
         return self._tables[partition]
 
     def write(self) -> set[tuple[str, str]]:
-        """Store the changed rows. Returns what their candidates cite, as (run, key)."""
+        """Store the changed rows. Returns their keys in the index of sources, as (run, key)."""
         kept, gone, citing = [], [], set[tuple[str, str]]()
         for partition, table in self._tables.items():
             for (owner, kind, item), row in table.changes():
@@ -51,8 +49,7 @@ class StoredTables:
                     gone.append(key)
                     continue
                 kept.append(key | {"item": None if item == item_key else item, "body": encode_row(row)})
-                if isinstance(row, Candidate):
-                    citing.update((owner, each) for each in cited_keys(row))
+                citing.update((owner, each) for each in index_keys(row))
         database.put(self._connection, table_rows, kept)
         database.delete(self._connection, table_rows, gone)
         return citing
