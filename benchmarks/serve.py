@@ -80,6 +80,10 @@ async def connection(port: int):
         yield found
 
 
+def cpu_seconds(server: psutil.Process) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children()))
+
+
 async def drive(port: int, server: psutil.Process, runs: list[list[bytes]], clients: int, is_ours: bool) -> Round:
     left, seconds, accepted = iter(runs), [], []
 
@@ -94,11 +98,11 @@ async def drive(port: int, server: psutil.Process, runs: list[list[bytes]], clie
 
     def so_far() -> tuple[float, float]:
         envelopes = len(runs) * load.PRODUCERS
-        return envelopes / (time.perf_counter() - started), (sum(server.cpu_times()[:2]) - cpu) / envelopes * 1e6
+        return envelopes / (time.perf_counter() - started), (cpu_seconds(server) - cpu) / envelopes * 1e6
 
     async with contextlib.AsyncExitStack() as stack:
         connections = [await stack.enter_async_context(connection(port)) for _ in range(clients)]
-        started, cpu = time.perf_counter(), sum(server.cpu_times()[:2])
+        started, cpu = time.perf_counter(), cpu_seconds(server)
         await asyncio.gather(*map(post_all, connections))
         rate, cpu_us = so_far()
         measured = Round(rate, sorted(seconds)[int(len(seconds) * 0.99)] * 1000, cpu_us)

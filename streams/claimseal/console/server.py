@@ -53,12 +53,14 @@ class Server:
         history: History,
         *,
         publish: bool = False,
+        index_in_child: bool = False,
         on_ready: Callable[[], None] = lambda: None,
         extend: Extension = contextlib.nullcontext,
         run_loop: Callable[[Coroutine[Any, Any, None]], None] = asyncio.run,
     ) -> None:
         """Serve until SIGTERM or Ctrl-C. With `publish`, also write the topic of facts."""
-        with self._socket, open_feed(history, publish=publish) as feed, contextlib.suppress(KeyboardInterrupt):
+        opening = open_feed(history, publish=publish, in_child=index_in_child)
+        with self._socket, opening as feed, contextlib.suppress(KeyboardInterrupt):
             on_ready()
             run_loop(self._serve(Console(feed, self._access, self._signer), extend))
 

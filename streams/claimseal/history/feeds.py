@@ -12,6 +12,7 @@ from typing import Any, Literal
 from msgspec import Raw
 
 from claimseal.errors import ClaimsealError
+from claimseal.history.follower_process import FollowerProcess
 from claimseal.history.following import Follower
 from claimseal.history.index.catching_up import from_runner
 from claimseal.history.index.indexer import Indexer
@@ -129,8 +130,9 @@ class FileFeed(Feed):
 class LogFeed(Feed):
     """With `publish`, it also writes the topic of facts."""
 
-    def __init__(self, history: History, *, publish: bool = False) -> None:
-        self._follower = Follower(history, publish=publish)
+    def __init__(self, history: History, *, publish: bool = False, in_child: bool = False) -> None:
+        can_share = in_child and not history.database.is_temporary
+        self._follower = (FollowerProcess if can_share else Follower)(history, publish=publish)
         self.deployment = self._follower.deployment
         self.input = InputWatch(self.deployment)
         super().__init__(history, self.deployment.name)
@@ -172,8 +174,8 @@ async def _in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]
 
 
 @contextlib.contextmanager
-def open_feed(history: History, *, publish: bool = False) -> Iterator[Feed]:
-    """Files are read first. A log is read once the feed is `running`, but it must be there now."""
+def open_feed(history: History, *, publish: bool = False, in_child: bool = False) -> Iterator[Feed]:
+    """Files are read first. A log must be there now, and a thread or a child reads it once the feed is `running`."""
     journal = history.journal
     if isinstance(journal, RecordFiles):
         places = [*filter(None, [journal.changes]), *beside(journal.paths)]
@@ -187,7 +189,7 @@ def open_feed(history: History, *, publish: bool = False) -> Iterator[Feed]:
             history.catch_up(indexer)
         yield Feed(history, _name(journal.path))
     else:
-        with blocking((feed := LogFeed(history, publish=publish)).deployment):
+        with blocking((feed := LogFeed(history, publish=publish, in_child=in_child)).deployment):
             pass
         yield feed
 

@@ -18,6 +18,7 @@ from claimseal.history.reader import History
 from claimseal.registrar.ports import Topic
 
 RETRY_SECONDS = 5
+STOP_SECONDS = 10
 CHECK_SECONDS = 3
 """How often an idle follower makes sure that the log is still there. A reader alone would wait for it in silence."""
 _BUSY_ENTRIES = 20
@@ -60,7 +61,7 @@ class Follower:
             yield
         finally:
             self.stop()
-            thread.join(10)
+            thread.join(STOP_SECONDS)
 
     def stop(self) -> None:
         self._stopping.set()

@@ -101,6 +101,7 @@ def command(
     server.run(
         history,
         publish=publish_facts,
+        index_in_child=worker is not None,
         on_ready=lambda: _announce(server, None if tokens else access.tokens[actor], token_file),
         extend=functools.partial(with_api, history=history, access=access, signer=signer, powers=powers, worker=worker),
         run_loop=uvloop.run,

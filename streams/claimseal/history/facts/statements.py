@@ -20,7 +20,7 @@ from claimseal.records.names import fold, phrase
 from claimseal.records.policy import AcrossRuns
 from claimseal.records.reasons import Code, ResultReason, ResultStatus
 from claimseal.records.sealed import MERGE_VERSION, SealedSet
-from claimseal.records.times import to_ms
+from claimseal.records.times import instant, to_ms
 from claimseal.runs.versions import RunVersion
 
 _NOTHING_LIVE = (ResultReason.NO_CANDIDATES, ResultReason.ALL_EVIDENCE_REVOKED)
@@ -200,11 +200,14 @@ def _dates(sealed: SealedSet, moment: Moment) -> dict[str, int | None]:
     dates = {
         f"{envelope.candidate_id}/{claim.claim_id}": claim.as_of for envelope, claim in sealed.claims() if claim.as_of
     }
+    stated = set(dates.values())
+    read = {item.retrieved_at for each in sealed.candidates for item in each.envelope.evidence if item.retrieved_at}
     doubted = set()
-    if dates and any(item.retrieved_at for each in sealed.candidates for item in each.envelope.evidence):
+    if stated and read and max(map(instant, stated)) - min(map(instant, read)) > LONG_AFTER:
         doubted = {claim.ref for topic in group(sealed).topics for claim in topic.claims if not credible_as_of(claim)}
     last_ms = moment.time_ms + LONG_AFTER // timedelta(milliseconds=1)
-    return {ref: None if ref in doubted or to_ms(date) > last_ms else to_ms(date) for ref, date in dates.items()}
+    in_ms = {date: time_ms for date in stated if (time_ms := to_ms(date)) <= last_ms}
+    return {ref: None if ref in doubted else in_ms.get(date) for ref, date in dates.items()}
 
 
 def _dates_of(answers: list[Answer], dates: Mapping[str, int | None]) -> list[int | None]:

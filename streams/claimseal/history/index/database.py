@@ -34,6 +34,7 @@ class Database:
     def __init__(self, location: str | Path | None = None) -> None:
         folder = None if location else tempfile.mkdtemp(prefix="claimseal-index-")
         url = _url(location or Path(folder or "", "index.sqlite"))
+        self.is_temporary = folder is not None
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database) if self.is_sqlite else url.set(query={}).render_as_string(hide_password=True)
         self._engine = _engine(url)
