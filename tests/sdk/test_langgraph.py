@@ -3,7 +3,7 @@ import json
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
 from claimseal import Client
@@ -184,6 +184,46 @@ def test_uneven_branches_give_no_early_result_that_is_complete(expected, route, 
     for _ in range(2):
         results = [update["merge"]["result"] for update in graph.stream({}, THREAD) if "merge" in update]
         assert [(winner(result), result["complete"]) for result in results] == [(45_000, False), (60_000, True)]
+
+
+ROUTES = {
+    "edge": lambda graph: graph.add_node("read", lambda _: {}).add_edge("read", "slow"),
+    "join": lambda graph: graph.add_node("read", lambda _: {}).add_edge(["read", "search"], "slow"),
+    "listed": lambda graph: graph.add_node("read", lambda _: {}).add_conditional_edges(
+        "read", lambda _: 1, {1: "slow"}
+    ),
+    "send": lambda graph: graph.add_node("read", lambda _: {}).add_conditional_edges(
+        "read", lambda _: Send("slow", {})
+    ),
+    "command": lambda graph: graph.add_node("read", lambda _: Command(goto="slow"), destinations=("slow",)),
+}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("route", ROUTES)
+def test_uneven_paths_under_one_expected_name_give_no_early_result_that_is_complete(route, is_async):
+    graph = StateGraph(FleetState)
+    graph.add_node("quick", lambda _: report("web", BLOG)).add_node("slow", lambda _: report("web", PAGE))
+    graph.add_node("search", lambda _: {}).add_node("merge", fan_in(POLICY, expected=["web"]))
+    ROUTES[route](graph).add_edge(START, "quick").add_edge(START, "search").add_edge("search", "read")
+    graph = graph.add_edge("quick", "merge").add_edge("slow", "merge").compile()
+
+    async def streamed():
+        return [update async for update in graph.astream({})]
+
+    updates = asyncio.run(streamed()) if is_async else graph.stream({})
+    results = [update["merge"]["result"] for update in updates if "merge" in update]
+    assert [(winner(result), result["complete"]) for result in results] == [(45_000, False), (60_000, True)]
+
+
+def test_node_that_does_not_lead_to_the_merge_leaves_the_expected_branches_complete():
+    graph = StateGraph(FleetState).add_node("web", lambda _: report("web", BLOG))
+    graph.add_node("merge", fan_in(POLICY, expected=["web"])).add_node("log", lambda _: {}).add_node(
+        "mail", lambda _: {}
+    )
+    graph.add_edge(START, "web").add_edge("web", "merge").add_edge("web", "log")
+    graph.add_conditional_edges("log", lambda _: "mail", ["mail", END])
+    assert graph.compile().invoke({})["result"]["complete"]
 
 
 @pytest.mark.parametrize("reply", [flat(2e19), json.dumps(flat(2 * 10**19))])

@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from langgraph.config import get_config
-
 from claimseal.errors import ClaimsealError
 from claimseal.inputs.files import PolicySource, load_policy
 from claimseal.inputs.flat_runs import is_admissible, refused_producer
+from claimseal.langgraph.running import other_running_nodes
 from claimseal.langgraph.state import BranchReport, FleetState
 from claimseal.records.canonical import MAX_SAFE_INTEGER, canonical, digest_of
 from claimseal.records.reasons import QuarantineReason, Refused
@@ -42,7 +41,8 @@ def fan_in(
 ) -> _Node:
     """A node that merges this turn's `reports` into `result`.
 
-    The result is incomplete if an `expected` branch did not report; with none expected, if another node still runs.
+    The result is incomplete if an `expected` branch did not report, or a node that leads here still runs. With none
+    expected, any node that still runs counts.
 
     It merges in this process, or through `client` and under that one's policy. There, each distinct set of reports
     is one run, and a retraction is a revocation for every run.
@@ -58,7 +58,7 @@ def fan_in(
         reports = _standing_reports(state.get("reports", []), branches)
         for source in sorted(set(state.get("retracted", ()))):
             pipeline.revoke(source, reason="retracted in a graph's state", in_advance=True)
-        unfinished = [] if branches else [f"{node} (still running)" for node in _other_running_nodes()]
+        unfinished = [f"{node} (still running)" for node in other_running_nodes(leading_here=bool(branches))]
         content = digest_of([reports, pipeline.policy_digest, *unfinished])
         run = pipeline.open_run(f"graph-{content[-24:]}", [*reports, *unfinished])
         refused = {branch: fault for branch, each in reports.items() if (fault := _deliver(run, each))}
@@ -108,25 +108,6 @@ def _deliver(run: Run, standing: BranchReport) -> str | None:
             return fault
     worker.fail()
     return fault
-
-
-def _other_running_nodes() -> list[str]:
-    """Those in the same step as the caller, or deferred. Branches of unequal length reach a node once each.
-
-    LangGraph has no public way to ask, so this reads the channels that trigger its nodes.
-    """
-    try:
-        config = get_config()
-    except RuntimeError:  # called outside a graph
-        return []
-    channels = config["configurable"]["__pregel_read"].args[1]
-    triggers = {name: each.copy() for name, each in channels.items() if name.startswith(("branch:to:", "join:"))}
-    for trigger in triggers.values():
-        trigger.finish()  # a deferred node's trigger shows only after this
-    nodes = {name.rpartition(":")[2] for name, trigger in triggers.items() if trigger.is_available()}
-    if (sends := channels["__pregel_tasks"]).is_available():
-        nodes |= {send.node for send in sends.get()}
-    return sorted(nodes - {config["metadata"]["langgraph_node"]})
 
 
 def _storable(value: Any) -> Any:

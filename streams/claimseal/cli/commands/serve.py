@@ -1,4 +1,4 @@
-"""`claimseal serve`: the HTTP API, the MCP tools and the console in one process."""
+"""`claimseal serve`: the HTTP API, the MCP tools and the console at one address."""
 
 import getpass
 import logging
