@@ -25,7 +25,7 @@ def main(seeds, first, seed, jobs):
     if seed is not None:
         raise SystemExit(_replay(seed))
     started, seen, failed = time.monotonic(), Counter(), 0
-    with multiprocessing.Pool(jobs, gc.freeze) as pool:
+    with multiprocessing.get_context("fork").Pool(jobs, gc.freeze) as pool:  # a spawned child cannot import this module
         for number, faults, counts in counted(pool.imap(_judge, range(first, first + seeds), 10), "seeds"):
             seen += counts
             failed += bool(faults)
