@@ -1,8 +1,10 @@
+import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2 as httpx
+import psutil
 import pytest
 
 from claimseal import Client, merge
@@ -10,9 +12,10 @@ from claimseal.api import messages
 from claimseal.inputs.key_files import create_signer
 from claimseal.records.canonical import canonical
 from claimseal.sdk.results import checked_result
+from tests.api.conftest import serving
 from tests.api.harness import Caller, Served, flat, token
 from tests.builders import amended, control, envelope, opened, published, revocation
-from tests.kafka.harness import eventually
+from tests.kafka.harness import eventually, fresh_store
 
 
 def values(result):
@@ -234,3 +237,31 @@ def test_receipt_and_token_survive_a_kill_and_reads_behind_a_url_need_the_token(
             assert caller.of_run(run, "result", wait=60)["signature"]["keyId"] == "server"
         with Client(store=Path(tmp_path / "data")) as unsigned:
             assert unsigned.send(opened("a", run="unsigned")).reason == "BAD_SIGNATURE"
+
+
+def test_index_process_is_reported_and_restarted_if_it_dies_and_ends_with_a_killed_server(tmp_path):
+    def is_ready():
+        return httpx.get(server.url + "/readyz", trust_env=False).status_code == 200
+
+    def published():
+        return [json.loads(each.value)["value"] for each in store.messages("facts")]
+
+    store = fresh_store(tmp_path / "data")
+    with serving(tmp_path, "--store", "data") as server, Caller(server.url, token("admin")) as caller:
+        eventually(is_ready)
+        [first] = psutil.Process(server.process.pid).children()
+        first.kill()
+        eventually(lambda: "keeps the index current ended with status -9" in server.log)
+        assert not is_ready()
+        caller.merge("r", scout=7)
+        eventually(lambda: is_ready() and published() == [7])
+        [second] = psutil.Process(server.process.pid).children()
+        server.process.kill()
+        server.process.wait()
+        eventually(lambda: has_ended(second))
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
