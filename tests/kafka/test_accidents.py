@@ -114,15 +114,28 @@ def test_status_does_not_call_a_revocation_on_a_new_control_topic_applied(pipeli
     assert "Lag: none" not in said
 
 
+def no_reader_takes_the_results_for_whole(pipeline, claimseal):
+    for command in ("watch", "watch --no-follow"):
+        assert "it was re-created" in claimseal(command, 2, env=pipeline.environment).stderr
+    with Client(kafka=pipeline.connection) as client, pytest.raises(ClaimsealError, match=r"canonical .* re-created"):
+        client.latest()
+
+
+def test_a_result_that_reached_the_new_topic_before_the_worker_stopped_does_not_pass_for_all(pipeline, claimseal):
+    serve(pipeline, *run("first"), *run("second"))
+    _, last = pipeline.messages("canonical")
+    pipeline.make_again("canonical")
+    pipeline.call(lambda client: client.publish(Topic.CANONICAL, [(last.key, last.value)]))
+
+    no_reader_takes_the_results_for_whole(pipeline, claimseal)
+
+
 def test_results_that_were_lost_are_an_error_to_read_and_an_export_says_that_it_lacks_them(pipeline, claimseal):
     serve(pipeline, *run("r"))
     assert "lacks" not in claimseal("export whole.jsonl", env=pipeline.environment).stderr
     pipeline.make_again("canonical")
 
-    for command in ("watch", "watch --no-follow"):
-        assert "canonical is empty though" in claimseal(command, 2, env=pipeline.environment).stderr
-    with Client(kafka=pipeline.connection) as client, pytest.raises(ClaimsealError, match="canonical is empty though"):
-        client.latest()
+    no_reader_takes_the_results_for_whole(pipeline, claimseal)
     assert "lacks 1 of the results" in claimseal("export new.jsonl", env=pipeline.environment).stderr
     assert "lacks 1 of its results" in claimseal("export whole.jsonl", 2, env=pipeline.environment).stderr
 

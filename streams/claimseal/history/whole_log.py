@@ -34,7 +34,7 @@ class WholeLog:
     ) -> AsyncGenerator[Message]:
         """As `LogClient.read`. The archive is opened only if the log no longer has what is wanted.
 
-        It raises for a topic that is empty because it was re-created, unless that `may_be_lost`.
+        It raises for a topic that was re-created, unless that `may_be_lost`.
         """
         if self._pointer is msgspec.UNSET:
             self._pointer = await read_pointer(self._client)
@@ -49,6 +49,8 @@ class WholeLog:
                 offsets[place] = max(held.end(*place), offsets.get(place, 0))
         if follow and not any(offsets.values()):
             await self._check_not_lost(topics)
+        if Topic.CANONICAL in topics and partition is None and not (any(offsets.values()) or may_be_lost):
+            await self._check_first_result()
         messages = self._client.read(*topics, follow=follow, start=offsets, partition=partition)
         is_empty, archived = True, {self._client.topic_name(topic): topic for topic, _ in places}
         reached = dict(offsets)
@@ -92,6 +94,27 @@ class WholeLog:
                     f"{client.topic_name(topic)} is empty though results have been published: it was re-created. "
                     "`claimseal doctor` says what to do."
                 )
+
+    async def _check_first_result(self) -> None:
+        """A worker writes to a re-created topic for a moment before it stops, and those results would pass for all."""
+        client, decision = self._client, None
+        with contextlib.suppress(ClaimsealError):  # a consumer need not have the right to read them
+            async with contextlib.aclosing(client.read(Topic.DECISIONS)) as messages:
+                decision = await anext(messages, None)
+        if decision is None or await self._is_trimmed(decision.partition):
+            return
+        async with contextlib.aclosing(client.read(Topic.CANONICAL, partition=decision.partition)) as messages:
+            async for result in messages:
+                if result.key == decision.key:
+                    return
+        if not await self._is_trimmed(decision.partition):  # not since the first look either
+            raise ClaimsealError(
+                f"{client.topic_name(Topic.CANONICAL)} lacks results that have been published: it was re-created. "
+                "`claimseal doctor` says what to do."
+            )
+
+    async def _is_trimmed(self, partition: int) -> bool:
+        return any((await self._client.starts(Topic.CANONICAL, partition=partition)).values())
 
     async def _is_unwritten(self, topic: Topic) -> bool:
         return not any((await self._client.ends(topic)).values())
