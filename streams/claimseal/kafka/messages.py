@@ -12,13 +12,14 @@ from claimseal.registrar.ports import Outgoing
 from claimseal.wire.codec import SCHEMA_ID_HEADER, with_schema_id
 
 PART_HEADER = "part"
+_READ_HERE = frozenset((CUT_HEADER, SCHEMA_ID_HEADER))
 
 
 def message_of(record: ConsumerRecord) -> Message:
     message = Message(
         record.topic, record.partition, record.offset, record.timestamp, record.key, record.value, record.headers
     )
-    if not record.headers:
+    if not record.headers or _READ_HERE.isdisjoint(dict(record.headers)):
         return message
     if size := message.header(CUT_HEADER):
         detail = (
