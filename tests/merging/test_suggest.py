@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from claimseal.analysis.sources import as_toml, suggest
+from claimseal.analysis.sources.rates import Fit
 from claimseal.records.limits import Limits
 from claimseal.records.policy_reading import policy_from_toml
 from tests.builders import findings, item, says
@@ -149,19 +150,33 @@ def test_two_camps_keep_the_vote_until_known_answers_say_which_is_right(claimsea
     assert share_right(taught, CAMPS) > 0.9
 
 
-def test_camps_on_one_predicate_break_none_of_its_ties_and_leave_the_others_weighed():
-    other = {"right1": 0.95, "right2": 0.45, "wrong1": 0.45, "wrong2": 0.45, "wrong3": 0.45}
-    runs = history(CAMPS, runs=100)
-    for run, envelopes in history(other, runs=100).items():
+@pytest.mark.parametrize("values", [4, 10])
+@pytest.mark.parametrize(("best", "winner"), [("right1", 1), ("wrong1", 2), (None, None)])
+def test_a_tie_between_camps_goes_by_their_record_on_other_predicates_and_a_majority_stands(best, winner, values):
+    other = {name: 0.95 if name == best else 0.5 for name in CAMPS}
+    runs = history(CAMPS, runs=100, values=values)
+    for run, envelopes in history(other, runs=200, values=values).items():
         for each in envelopes:
             each["claims"][0]["predicate"] = "q"
         runs[f"other-{run}"] = envelopes
     found = suggested(runs)
     assert found.plain_vote == ["p"]
-    names = found.table.weights.predicates["q"].names
-    assert max(names, key=names.get) == "right1"
+    if best:
+        names = found.table.weights.predicates["p"].names
+        assert max(names, key=names.get) == best
     tie = says(1, "right1"), says(1, "right2"), says(2, "wrong1"), says(2, "wrong2")
-    assert merged(as_toml(found) + RULE, *tie).answer.reason == "TIE"
+    assert merged(as_toml(found) + RULE, *tie).answer.value == winner
+    assert merged(as_toml(found) + RULE, *tie, says(2, "wrong3")).answer.value == 2
+
+
+def test_weights_of_the_claims_alone_are_advised_if_they_gain_and_corrected_ones_do_not(claimseal, monkeypatch):
+    def spoiled(tables, fits, is_used):
+        return [Fit(each.weights * 0, each.prior) for each in fits]
+
+    monkeypatch.setattr("claimseal.analysis.sources.suggestions.calibrated", spoiled)
+    printed = claimseal(f"{save(claimseal, UNEQUAL, known=40)} --known known.csv").stdout
+    assert "weights of the claims alone" in printed
+    assert share_right(printed, UNEQUAL) > 0.85
 
 
 def test_a_policy_that_weights_cannot_better_is_left_as_it_is(claimseal):

@@ -45,6 +45,8 @@ def _findings(found: Suggestions) -> Iterator[str]:
         yield from _validation(found.validation, found)
     elif found.camps:
         yield _camps(found.camps)
+        if found.verdict == "partial":
+            yield "Where there are camps, weights only break ties, by each one's record on the other predicates."
         if found.verdict == "weights":
             yield "These weights side with those that are seldom outvoted once copies count once. That is a guess."
     elif found.verdict == "weights":
@@ -66,6 +68,8 @@ def _validation(scored: Validation, found: Suggestions) -> Iterator[str]:
         f"{marks(scored.present)}. Learned weights, cross-validated, have {marks(scored.suggested)}: "
         f"{100 * gain:+.1f} points."
     )
+    if not found.is_corrected:
+        yield "These are the weights of the claims alone. Corrected by the known answers, they showed no gain."
     if found.verdict == "weights" and scored.chance < _SIGNIFICANT:
         yield "How sure: luck would give such a gain less than one time in 20."
     elif found.verdict == "weights":

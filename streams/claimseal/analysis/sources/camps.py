@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from claimseal.analysis.sources.rates import Fit, fit_rates
-from claimseal.analysis.sources.votes import MIN_CONFLICTS, UNLISTED, Floats, Ints, Votes, summed
+from claimseal.analysis.sources.votes import EQUAL, MIN_CONFLICTS, UNLISTED, Floats, Ints, Votes, summed
 
 RESTARTS = 8
 MOST_CHANGED = 0.25
@@ -81,10 +81,31 @@ def divided(tables: list[Votes], tried: list[Restart]) -> list[bool]:
     return [any(each.changed[at] > MOST_CHANGED for each in tried) for at in range(len(tables))]
 
 
-def neutral(votes: Votes, fit: Fit) -> Fit:
-    """One weight for all. Even a tie would otherwise go to the larger camp, which may be wrong every time."""
-    shared = np.eye(len(votes.values)).ravel() if votes.values else fit.weights[UNLISTED]
-    return Fit(np.tile(shared, (votes.voters, 1)), np.zeros_like(fit.prior))
+def tie_breakers(tables: list[Votes], fits: list[Fit], differ: list[bool], divided: list[bool]) -> list[Fit]:
+    """A table with camps weighs each voter by its record on the others, or all alike if those show no difference.
+
+    Its own weights would give every tie to the larger camp, which may be wrong every time.
+    """
+    others = [votes for votes, differs, is_so in zip(tables, differ, divided, strict=True) if differs and not is_so]
+    record = np.ones(tables[0].voters)
+    if others:
+        apart = fit_rates(others, [votes.first_guess() for votes in others], [True] * len(others))
+        record = np.mean(list(map(_strength, others, apart)), axis=0)
+        record /= record.mean() or 1
+
+    def breaking_ties(votes: Votes, fit: Fit) -> Fit:
+        shape = np.eye(len(votes.values)).ravel() if votes.values else fit.weights[UNLISTED]
+        return Fit(np.outer(record, shape), np.zeros_like(fit.prior))
+
+    return [breaking_ties(v, fit) if is_so else fit for v, fit, is_so in zip(tables, fits, divided, strict=True)]
+
+
+def _strength(votes: Votes, fit: Fit) -> Floats:
+    """How much more each voter's claim adds to its own value than to another."""
+    if not votes.values:
+        return fit.weights[:, EQUAL]
+    is_own = np.eye(len(votes.values), dtype=bool).ravel()
+    return np.asarray((fit.weights[:, is_own].mean(axis=1) - fit.weights[:, ~is_own].mean(axis=1)).clip(0))
 
 
 def without_outvoted(tables: list[Votes]) -> list[Floats] | None:

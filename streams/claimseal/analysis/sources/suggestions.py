@@ -58,6 +58,8 @@ class Suggestions(Struct, rename="camel"):
     plain_vote: list[str | None] = field(default_factory=list)
     """The predicates that have camps, and so keep the plain vote. None stands for those with no table of their own."""
     validation: Validation | None = None
+    is_corrected: bool = False
+    """Whether the known answers shaped the weights that `validation` scored, or only tested them."""
 
 
 def suggest(
@@ -127,11 +129,18 @@ def _learn(seen: Observations, found: Suggestions, min_shared: int) -> None:
         found.validation = cross_validate(
             known, seen.sets, found.present, lambda chosen: written(calibrated(tables, fits, chosen))
         )
-        fits = calibrated(tables, fits, lambda question: True)
-        found.verdict = "weights" if found.validation.gains(any(differ) and not found.camps) else "no_gain"
+        is_expected = any(differ) and not found.camps
+        if is_expected and not found.validation.gains(is_expected):
+            # A correction from few answers can cost what the claims alone would gain.
+            uncorrected = written(fits)
+            found.validation = cross_validate(known, seen.sets, found.present, lambda chosen: uncorrected)
+        else:
+            fits = calibrated(tables, fits, lambda question: True)
+            found.is_corrected = True
+        found.verdict = "weights" if found.validation.gains(is_expected) else "no_gain"
     elif any(divided):
         found.plain_vote = [votes.predicate for votes in compress(tables, divided)]
-        fits = [camps.neutral(v, fit) if is_so else fit for v, fit, is_so in zip(tables, fits, divided, strict=True)]
+        fits = camps.tie_breakers(tables, fits, differ, divided)
         found.verdict = "partial"
     else:
         found.verdict = "weights"

@@ -34,16 +34,12 @@ def as_weights(
             chosen.append((at, voter))
     written = {}
     for at, (votes, fit) in enumerate(zip(tables, fits, strict=True)):
-        size = len(votes.values)
-        names = {voters[voter]: _weight(fit.weights[voter], size) for table, voter in chosen if table == at}
-        prior = _points(fit.prior) if size else ()
-        default = _weight(fit.weights[UNLISTED], size)
-        if votes.predicate in plain_vote:
-            written[votes.predicate] = WeightTable(
-                default if isinstance(default, GradedWeight) else POINTS, ties_only=True
-            )
-        else:
-            written[votes.predicate] = WeightTable(default, names, tuple(votes.values), prior)
+        ties_only = votes.predicate in plain_vote
+        values = () if ties_only else tuple(votes.values)
+        weights = fit.weights[:, :1] * [1, 0, 0] if ties_only and votes.values else fit.weights
+        names = {voters[voter]: _weight(weights[voter], len(values)) for table, voter in chosen if table == at}
+        default, prior = _weight(weights[UNLISTED], len(values)), _points(fit.prior) if values else ()
+        written[votes.predicate] = WeightTable(default, names, values, prior, ties_only=ties_only)
     general = written.get(None, WeightTable(ties_only=bool(plain_vote)))
     own = {name: table for name, table in written.items() if name is not None}
     return Weights(of, general.default, general.names, tuple(map(tuple, groups)), general.ties_only, own)
