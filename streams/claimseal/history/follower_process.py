@@ -14,7 +14,7 @@ import select
 import subprocess
 import sys
 from logging.handlers import QueueHandler
-from typing import IO
+from typing import IO, cast
 
 from claimseal.errors import ClaimsealError
 from claimseal.history.following import STOP_SECONDS, Follower
@@ -29,12 +29,12 @@ class FollowerProcess(Follower):
         command = [sys.executable, "-P", "-m", __name__]
         # In a session of its own, it does not get the terminal's Ctrl-C.
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as child:
-            assert child.stdin and child.stdout
+            to_child, from_child = cast(tuple[IO[bytes], IO[bytes]], (child.stdin, child.stdout))
             try:
-                with contextlib.suppress(BrokenPipeError, EOFError, pickle.UnpicklingError), child.stdin:
-                    _send((dataclasses.replace(self._history), self._publish), child.stdin)
+                with contextlib.suppress(BrokenPipeError, EOFError, pickle.UnpicklingError), to_child:
+                    _send((dataclasses.replace(self._history), self._publish), to_child)
                     while not self._stopping.is_set():
-                        self._take_report(child.stdout)
+                        self._take_report(from_child)
                 child.wait(STOP_SECONDS)
             finally:
                 child.kill()

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Collection, Iterable
 
 import msgspec
 
@@ -47,10 +47,8 @@ class WholeLog:
                 async for message in self._archived(held, *place, offsets.get(place, 0)):
                     yield message
                 offsets[place] = max(held.end(*place), offsets.get(place, 0))
-        if follow and not any(offsets.values()):
-            await self._check_not_lost(topics)
-        if Topic.CANONICAL in topics and partition is None and not (any(offsets.values()) or may_be_lost):
-            await self._check_first_result()
+        if not (any(offsets.values()) or may_be_lost):
+            await self._check_before_reading(topics, follow, partition)
         messages = self._client.read(*topics, follow=follow, start=offsets, partition=partition)
         is_empty, archived = True, {self._client.topic_name(topic): topic for topic, _ in places}
         reached = dict(offsets)
@@ -79,6 +77,12 @@ class WholeLog:
                 if message.offset >= end:
                     return
                 yield message
+
+    async def _check_before_reading(self, topics: Collection[Topic], follow: bool, partition: int | None) -> None:
+        if follow:
+            await self._check_not_lost(topics)
+        if Topic.CANONICAL in topics and partition is None:
+            await self._check_first_result()
 
     async def _check_not_lost(self, topics: Iterable[Topic]) -> None:
         """Or a reader would report no results, no runs and no freeze."""
