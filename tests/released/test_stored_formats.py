@@ -62,7 +62,7 @@ def check_sequel(bench, release):
 
 
 def test_every_release_is_kept():
-    assert {"0.1.0", "0.1.0-rich", "0.2.0"} <= {folder.name for folder in RELEASES}
+    assert {"0.1.0", "0.1.0-rich", "0.2.0", "0.2.0-keys"} <= {folder.name for folder in RELEASES}
 
 
 @each_release
