@@ -1,6 +1,7 @@
 """The index on a live log, the topic of facts, and the SDK."""
 
 import asyncio
+import contextlib
 import json
 import shutil
 import subprocess
@@ -62,6 +63,30 @@ def test_on_kafka_a_deployment_without_the_topic_gets_it_and_the_follower_fills_
             follower.terminate()
         assert follower.wait(PATIENCE_SECONDS) == 0
     assert [fact["value"] for fact in claimseal(f"facts --json {flags}").records()] == ["Alice"]
+
+
+def test_on_kafka_readers_and_doctor_warn_once_the_follower_has_stopped(
+    pipeline, start_worker, claimseal, caplog, monkeypatch
+):
+    def warnings():
+        return [record.message for record in caplog.records if "no fact has" in record.message]
+
+    monkeypatch.setattr("claimseal.sdk.on_log._FACTS_CHECK_SECONDS", 0.1)
+    start_worker()
+    pipeline.submit(*MONDAY)
+    pipeline.wait("canonical")
+    Follower(History(LogJournal(pipeline.connection), index="kept.sqlite"), publish=True).catch_up()
+    with Client(pipeline.connection) as client, contextlib.closing(client.fact_updates(follow=True)) as updates:
+        assert next(updates).fact.value == "Alice"
+        assert "no fact has" not in claimseal("doctor", env=pipeline.environment).stdout
+        assert warnings() == []
+        client.revoke("mon.example", reason="a namesake")
+        eventually(warnings)
+    caplog.clear()
+    with Client(pipeline.connection) as client:
+        assert [update.fact.value for update in client.fact_updates()] == ["Alice"]
+    assert warnings()
+    assert "no fact has" in claimseal("doctor", env=pipeline.environment).stdout
 
 
 def test_an_index_gives_no_answer_when_its_log_cannot_be_reached(store, claimseal):

@@ -21,6 +21,7 @@ from claimseal.records.restore import UNFINISHED
 from claimseal.registrar import continuity
 from claimseal.registrar.archive_pointer import is_marked_as_restoring, read_pointer
 from claimseal.registrar.checks import CheckResult, check_sqlite
+from claimseal.registrar.facts_lag import why_facts_may_be_stale
 from claimseal.registrar.ports import WORKER_TOPICS, Topic
 from claimseal.registrar.restore import partitions_of
 from claimseal.wire.codec import Codec
@@ -50,7 +51,7 @@ async def examine(connection: Connection) -> AsyncIterator[CheckResult]:
                     yield finding
                 if history[0].verdict == "ok":  # or else it would call a new and empty topic whole
                     yield await _retention(connection, states)
-                for finding in await _transactions(connection):
+                for finding in (*await _transactions(connection), *await _facts(connection)):
                     yield finding
             yield await _workers(admin, connection)
     except ClaimsealError as error:
@@ -112,6 +113,14 @@ async def _transactions(connection: Connection) -> list[CheckResult]:
     return [CheckResult("transactions", "failed", str(each)) for each in hung] or [
         CheckResult("transactions", "ok", "no producer's transaction holds up the input")
     ]
+
+
+async def _facts(connection: Connection) -> list[CheckResult]:
+    """Only where that topic is in use."""
+    async with connect(connection) as client:
+        is_used = client.has(Topic.FACTS) and any((await client.ends(Topic.FACTS)).values())
+        why = is_used and await why_facts_may_be_stale(client)
+    return [CheckResult("facts", "warning", why)] if why else []
 
 
 async def _retention(connection: Connection, states: dict[Topic, TopicState]) -> CheckResult:

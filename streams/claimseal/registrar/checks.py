@@ -18,6 +18,7 @@ class CheckResult(Written, frozen=True):
         "history",
         "retention",
         "transactions",
+        "facts",
         "workers",
         "store",
         "disk",

@@ -19,6 +19,7 @@ from claimseal.operations.submission import Submitter
 from claimseal.records.outputs import CanonicalResult, Receipt
 from claimseal.records.shapes import quote
 from claimseal.registrar.client_port import Deployment
+from claimseal.registrar.facts_lag import FOLLOW_SECONDS, why_facts_may_be_stale
 from claimseal.registrar.ports import Message, Topic
 from claimseal.runs.partitioning import partition_of
 from claimseal.runs.versions import RunVersion
@@ -36,6 +37,7 @@ log = logging.getLogger("claimseal")
 _Queue = asyncio.Queue[Message | Exception | None]
 
 _READ_AHEAD = 256
+_FACTS_CHECK_SECONDS = 60
 _RESULT_TOPICS = (Topic.CANONICAL, Topic.REQUESTS)
 
 
@@ -128,11 +130,17 @@ class OnLog:
             if follow:
                 following.enter_context(follower.running())
 
+        def watch() -> Steps[None]:
+            wait_seconds = min(FOLLOW_SECONDS, self._timeout / 4)
+            yield from self._call(lambda submitter: _warn_of_stale_facts(submitter, wait_seconds), "its offsets")
+            if follow:
+                following.callback(_cancel, self._submit(_keep_warning_of_stale_facts((yield from self._connected()))))
+
         def batch() -> Steps[list[FactUpdate]]:
             nonlocal has_begun
             if not has_begun:
                 has_begun = True
-                yield from self.look_up(publish) if self._publishes_facts else self._call(_check_facts, "its offsets")
+                yield from self.look_up(publish) if self._publishes_facts else watch()
             return (yield from reader.batch())
 
         following.callback(reader.close)
@@ -279,10 +287,16 @@ class OnLog:
             await asyncio.sleep(0)  # calls submitted just before the end become tasks, to be cancelled
 
 
-async def _check_facts(submitter: LogSubmitter) -> None:
-    ends = await submitter.client.ends(Topic.FACTS, Topic.CANONICAL)
-    if {topic for (topic, _), end in ends.items() if end} == {Topic.CANONICAL}:
-        log.warning("results have been published, but no fact has. Is `claimseal index --follow` running?")
+async def _warn_of_stale_facts(submitter: LogSubmitter, wait_seconds: float) -> None:
+    if why := await why_facts_may_be_stale(submitter.client, wait_seconds):
+        log.warning("%s", why)
+
+
+async def _keep_warning_of_stale_facts(submitter: LogSubmitter) -> None:
+    while True:
+        await asyncio.sleep(_FACTS_CHECK_SECONDS)
+        with contextlib.suppress(ClaimsealError):  # an outage, which the reader meets too
+            await _warn_of_stale_facts(submitter, FOLLOW_SECONDS)
 
 
 def _cancel(future: Future[Any]) -> None:
