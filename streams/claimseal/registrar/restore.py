@@ -19,6 +19,8 @@ TERM_HEADER = "term"
 FOLLOWS_HEADER = "follows"
 
 TOMBSTONE_RETENTION_MS = 7 * 86_400_000
+_SKEW_MS = 3_600_000
+"""More than any two brokers' clocks differ."""
 _WAIT_MS = 20
 
 logger = logging.getLogger(__name__)
@@ -135,8 +137,13 @@ async def _why_unusable(
     if first and _created(first.header(TABLE_HEADER) or b"") != _created(checkpoint.table_id):
         return "it is a copy of another table"
     now_ms = log.now_ms()
-    can_be_traced = is_within and checkpoint.term and now_ms - checkpoint.appended_ms < oldest_ms
-    if checkpoint.last_offset >= end or (can_be_traced and not _follows(first, checkpoint)):
+    is_ahead = checkpoint.last_offset >= end
+    if is_within and checkpoint.term and now_ms - checkpoint.appended_ms < oldest_ms:
+        is_ahead = not _follows(first, checkpoint)
+    elif is_within and checkpoint.term:  # compaction may have dropped the records that link the terms
+        nearest = await _last_before(log, start, checkpoint.last_offset), first
+        is_ahead = any(each and _overwrites(each, checkpoint) for each in nearest)
+    if is_ahead:
         raise CopyAhead(store, checkpoint, end)
     if not is_within or first is None or now_ms - checkpoint.time_ms >= oldest_ms:
         return "it is too far behind"
@@ -150,6 +157,34 @@ def _follows(first: Message | None, checkpoint: Checkpoint) -> bool:
     term, _, last_offset = (first.header(FOLLOWS_HEADER) or b"").rpartition(b"/")
     is_next_term = term == checkpoint.term and int(last_offset) >= checkpoint.last_offset
     return is_next_term or first.header(TERM_HEADER) == checkpoint.term
+
+
+def _overwrites(message: Message, checkpoint: Checkpoint) -> bool:
+    """Whether its term held an offset that the copy's term did, or it stands before the copy's last and came after."""
+    if (term := message.header(TERM_HEADER) or b"") == checkpoint.term:
+        return False
+    if (_first_offset(term) if term else message.offset) > checkpoint.last_offset:
+        return False
+    return message.offset >= _first_offset(checkpoint.term) or message.time_ms > checkpoint.appended_ms + _SKEW_MS
+
+
+async def _last_before(log: Log, start: int, end: int) -> Message | None:
+    span = 16
+    while True:
+        last = None
+        async for messages in read(log, Topic.RUNS, max(end - span, start), end):
+            last = next((each for each in reversed(messages) if each.offset < end), last)
+        if last or end - span <= start:
+            return last
+        span *= 16
+
+
+def term_name(first_offset: int, now_ms: int) -> bytes:
+    return f"{first_offset}@{now_ms}".encode()
+
+
+def _first_offset(term: bytes) -> int:
+    return int(term.partition(b"@")[0])
 
 
 def _created(table_id: bytes) -> bytes:

@@ -7,7 +7,7 @@ from claimseal.errors import ClaimsealError
 from claimseal.records.journal import Loss
 from claimseal.registrar import continuity
 from claimseal.registrar.ports import Log, Topic
-from claimseal.registrar.restore import CopyAhead, Term, check_copy, confirm_end, new_table_id, restore
+from claimseal.registrar.restore import CopyAhead, Term, check_copy, confirm_end, new_table_id, restore, term_name
 from claimseal.registrar.store import LocalCopy, RowChange, partition_row
 from claimseal.runs.rows import PARTITION, Halt, RowKey
 from claimseal.runs.state import PartitionState
@@ -98,7 +98,7 @@ class TakeOver:
         """Write the first record of this owner's term, which changes nothing, to see where it lands."""
         checkpoint, now_ms = self.store.checkpoint, self.log.now_ms()
         table_id = checkpoint.table_id if checkpoint else new_table_id(self.partitions, now_ms)
-        term = Term(self.partition, table_id, f"{end}@{now_ms}".encode())
+        term = Term(self.partition, table_id, term_name(end, now_ms))
         offset = await self.log.write([term.first_record(checkpoint)])
         confirm_end(end, first_written=offset)
         await self.log.commit()
