@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from claimseal.registrar.batch import Options
-from claimseal.registrar.ports import Topic
+from claimseal.registrar.ports import DAY_MS, Topic
 from claimseal.runs.partitioning import partition_of
 from tests.builders import envelope, opened, revocation
 from tests.simulation import reruns
@@ -103,3 +103,29 @@ def test_what_is_skipped_in_the_middle_of_a_sweep_replays(stage):
     steps = [entry["step"] for entry in stage.history.journal[HOME]]
     assert steps[steps.index("loss") + 1] == "sweep"
     assert reruns.replay(stage.history) == []
+
+
+@pytest.mark.parametrize("past", [1, 2, 10])
+@pytest.mark.parametrize("idle", ["before", "after"])
+@pytest.mark.parametrize("is_rolled_back", [True, False])
+def test_a_copy_that_is_over_a_week_old_still_shows_what_the_broker_lost(stage, is_rolled_back, idle, past):
+    world, owner = stage.world, stage.owners[HOME]
+    backup = world.broker.backup()
+    stage.send(revocation("wire.example"))
+    host, last_offset = owner.host, owner.registrar.store.checkpoint.last_offset
+    for each in stage.owners:
+        each.shut_down()
+    if is_rolled_back:
+        world.broker.restore(backup)
+    world.jumped_ms += 8 * DAY_MS * (idle == "before")
+    restart(stage)
+    while len(world.broker.logs[Topic.RUNS, HOME]) <= last_offset + past:
+        stage.send(opened("a"))
+    owner.shut_down()
+    world.jumped_ms += 8 * DAY_MS * (idle == "after")
+    world.broker.compact(HOME, world.now_ms() - 7 * DAY_MS)
+
+    owner.start_on(host)
+    stage.run_until(lambda: owner.stopped or owner.has_caught_up)
+
+    assert ("the log has lost history" in (owner.stopped or "")) == is_rolled_back
