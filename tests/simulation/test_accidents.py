@@ -1,13 +1,16 @@
 """Accidents that need an exact order of events. `accidents.py` strikes the seeds with the rest."""
 
+import asyncio
+
 import pytest
 from msgspec.structs import replace
 
+from claimseal.operations import erasure
 from claimseal.registrar.batch import Options
 from claimseal.registrar.ports import DAY_MS, Topic
 from claimseal.runs.partitioning import partition_of
 from tests.builders import envelope, opened, revocation
-from tests.simulation import reruns
+from tests.simulation import archivist, reruns
 from tests.simulation.accidents import diagnosis
 from tests.simulation.broker import COMMITTED
 from tests.simulation.registrars import Host
@@ -129,3 +132,13 @@ def test_a_copy_that_is_over_a_week_old_still_shows_what_the_broker_lost(stage, 
     stage.run_until(lambda: owner.stopped or owner.has_caught_up)
 
     assert ("the log has lost history" in (owner.stopped or "")) == is_rolled_back
+
+
+def test_an_erasure_does_not_wait_for_proposals_that_were_deleted_meanwhile(stage, tmp_path):
+    client = archivist.Client(stage.world, tmp_path)
+    ends = asyncio.run(client.ends(Topic.PROPOSALS))
+    assert any(ends.values())
+    stage.world.broker.make_again(Topic.PROPOSALS)
+    restart(stage)
+
+    assert asyncio.run(erasure._applied(client, ends, 5))

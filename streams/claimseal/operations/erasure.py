@@ -158,6 +158,8 @@ async def _applied(client: LogClient, ends: Offsets, seconds: float) -> bool:
         if (is_there := all(applied[place] >= end for place, end in ends.items())) or time.monotonic() > give_up:
             return is_there
         await asyncio.sleep(_POLL_SECONDS)
+        now = await client.ends(Topic.PROPOSALS)  # if it has been re-created, the workers go on from its start
+        ends = {place: min(end, now.get(place, end)) for place, end in ends.items()}
 
 
 async def _trim(client: LogClient, archive: Archive, options: ErasureOptions, seconds: float) -> list[Leftover]:
