@@ -1,6 +1,7 @@
 """What operators and disks do to a pipeline. After some it must carry on, and after the rest it must stop."""
 
 from claimseal.registrar import continuity
+from claimseal.registrar.inbox import INPUTS
 from claimseal.registrar.ports import Topic
 from tests.simulation.checker import Violation
 from tests.simulation.registrars import FailingLog, Host
@@ -29,14 +30,21 @@ def ends_in_a_stop(world, owner, accident, backup):
     if not owner.is_up_to_date or not _strike(world, owner, accident, backup):
         return []
     world.note(accident, owner.partition)
-    journalled = len(broker.logs[Topic.JOURNAL, owner.partition])
+    journalled, sent, struck_ms = len(broker.logs[Topic.JOURNAL, owner.partition]), _sent(broker), world.now_ms()
     if not world.run_until(lambda: owner.stopped, _MOST_TURNS):
         return [Violation(1, f"the registrar went on after the accident: {accident}")]
-    if len(broker.logs[Topic.JOURNAL, owner.partition]) > journalled:
+    steps = broker.logs[Topic.JOURNAL, owner.partition][journalled:]
+    if accident.endswith("made again") and _sent(broker) > sent:  # by a slow agent, and before the next look at the ids
+        steps = [message for message, _ in steps if message and message.time_ms > struck_ms + 2 * continuity.CHECK_MS]
+    if steps:
         return [Violation(1, f"the registrar took steps after the accident: {accident}")]
     if (diagnosis(owner) or "").partition(" --accept")[0] != owner.stopped.partition(" --accept")[0]:
         return [Violation(1, f"the doctor does not say: {owner.stopped}")]
     return []
+
+
+def _sent(broker):
+    return sum(len(log) for (topic, _), log in broker.logs.items() if topic in INPUTS)
 
 
 def _has_committed(log):
