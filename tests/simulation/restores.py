@@ -190,7 +190,10 @@ def _send_again(world, history, signer):
 def _standing(history, accepted_before):
     """With each version that a revocation withdrew, whether or not its derived revocation was ever read."""
     standing = {}
-    for record in (*accepted_before, *history.accepted.values()):
+    # A candidate that was restored while parked has its old place in its receipt, where another now stands.
+    places = (place_of(each) for each in history.receipts if each["status"] == "ACCEPTED")
+    controls = dict.fromkeys(place for place in places if place[0] == "control" and place in history.inputs)
+    for record in (*accepted_before, *map(history.record_at, controls)):
         if record["schemaVersion"] == "revocation.v1":
             standing[record["revocationId"]] = record["target"]
         elif record["schemaVersion"] == "reinstatement.v1":
