@@ -31,12 +31,19 @@ def only_written_rules_settle(history):
 
 
 def approvals_do_not_outlast_their_expiry(history):
-    """Judged at the last moment that the run's partition wrote in its journal."""
+    """Judged at the last moment that the run's partition wrote in its journal.
+
+    Reviews that conflict give no value, so under a freeze their answer may stay unresolved after they have expired.
+    """
     for entries in history.journal:
         for run in {entry["runId"] for entry in entries if entry.get("published")} & history.versions.keys():
-            expiry = history.decisions.get(history.versions[run][-1].get("decisionDigest"), {}).get("expiresAt")
-            if expiry and datetime.fromisoformat(expiry).timestamp() * 1000 < entries[-1]["timeMs"]:
-                yield f"{run}: the latest result rests on an approval that expired at {expiry}"
+            latest = history.versions[run][-1]
+            decision = history.decisions.get(latest.get("decisionDigest"), {})
+            undecided = {each["answerId"] for each in latest["answers"] if each.get("reason") == "APPROVALS_CONFLICT"}
+            reviews = (*decision.get("approvals", ()), *decision.get("reviews", ()))
+            for expiry in (each["expiresAt"] for each in reviews if each["answerId"] not in undecided):
+                if datetime.fromisoformat(expiry).timestamp() * 1000 < entries[-1]["timeMs"]:
+                    yield f"{run}: the latest result rests on an approval that expired at {expiry}"
 
 
 class _Merge:
