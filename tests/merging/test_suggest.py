@@ -161,11 +161,12 @@ def test_a_tie_between_camps_goes_by_their_record_on_other_predicates_and_a_majo
         runs[f"other-{run}"] = envelopes
     found = suggested(runs)
     assert found.plain_vote == ["p"]
-    if best:
-        names = found.table.weights.predicates["p"].names
+    for predicate in "pq" if best else ():
+        names = found.table.weights.predicates[predicate].names
         assert max(names, key=names.get) == best
     tie = says(1, "right1"), says(1, "right2"), says(2, "wrong1"), says(2, "wrong2")
-    assert merged(as_toml(found) + RULE, *tie).answer.value == winner
+    answer = merged(as_toml(found) + RULE, *tie).answer
+    assert (answer.value, answer.reason) == (winner, None if winner else "TIE")
     assert merged(as_toml(found) + RULE, *tie, says(2, "wrong3")).answer.value == 2
 
 
